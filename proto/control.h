@@ -1,0 +1,83 @@
+/*
+ * The messages on an agent's SOCK_SEQPACKET socket, one to a packet. The agent connects and says hello.
+ *
+ * Each side ignores a type that it does not know, and bytes past the end of a struct that it does, so both may grow
+ * with no new PROTOCOL_VERSION.
+ */
+#ifndef PROTO_CONTROL_H
+#define PROTO_CONTROL_H
+
+#include "agent/ringside.h"
+#include "proto/shared_memory.h"
+
+#define PROTOCOL_VERSION 1
+#define MESSAGE_MAX_BYTES (128 * KIB)
+#define MESSAGE_MAX_DESCRIPTORS 4
+
+enum message_type {
+    /* From the agent. */
+    MESSAGE_HELLO = 1,         /* struct hello, with the descriptors of enum hello_descriptor */
+    MESSAGE_RULES_APPLIED = 2, /* struct rules_applied */
+    MESSAGE_DOORBELL = 3,      /* there is something to read */
+    MESSAGE_RESUMED = 4,       /* ringside_start no longer waits */
+    MESSAGE_CODE_COPIED = 5,   /* with the serial of the request */
+    /* From the server. */
+    MESSAGE_RULES = 64,     /* followed by every rule that now holds; see rule.h */
+    MESSAGE_RUNDOWN = 65,   /* send every range again; `serial` comes back in CODE_RUNDOWN_END */
+    MESSAGE_RECLAIM = 66,   /* seal the chunks that are marked idle, and those of dead threads */
+    MESSAGE_RESUME = 67,    /* let ringside_start return */
+    MESSAGE_COPY_CODE = 68, /* struct copy_code_request, with the descriptor of a memfd */
+};
+
+struct message {
+    uint32_t type;
+    uint32_t serial;
+};
+
+enum hello_descriptor {
+    HELLO_MEMORY, /* sealed against shrinking */
+    HELLO_PIDFD,  /* absent where the kernel has none */
+};
+
+enum hello_flag {
+    HELLO_SUSPENDED = 1 << 0,
+    HELLO_KEPT_RULES = 1 << 1, /* a forked child, or a repaired socket: it still writes by the rules of `serial` */
+};
+
+struct hello {
+    struct message message;
+    uint32_t version;
+    uint32_t flags;
+    uint64_t instance[2]; /* random; the same when one process connects again */
+    uint32_t pid;
+    uint32_t counter_kind;
+    uint64_t ticks;    /* the counter, and... */
+    int64_t wall_time; /* ...CLOCK_REALTIME at one moment, which lines up time namespaces */
+    struct pool_shape pools[POOL_COUNT];
+    /* Each ends in a NUL. */
+    char name[RINGSIDE_MAX_NAME + 1];
+    char runtime[32];
+    char agent_version[32];
+    char warnings[512]; /* a line for each setting that the agent could not use, since it may not print */
+};
+
+struct rules_applied {
+    struct message message;  /* with the serial of the rules */
+    uint32_t while_starting; /* not 0: ringside_start had not returned, so the rules missed no event */
+};
+
+/* The agent copies bytes of its live ranges into the memfd, as the list of struct code_copy in that file asks. */
+struct copy_code_request {
+    struct message message;
+    uint64_t list_offset;
+    uint64_t count;
+};
+
+struct code_copy {
+    uint64_t start;
+    uint64_t file_offset;
+    uint32_t size;
+    uint32_t range_id;
+};
+
+#endif
