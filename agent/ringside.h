@@ -102,7 +102,7 @@ struct ringside_event {
 
 struct ringside_provider;
 
-/* A provider defined at run time. Names that begin with "Ringside-Code" are taken. */
+/* A provider defined at run time. The name "Ringside-Code" is taken. */
 RINGSIDE_API struct ringside_provider *ringside_provider_create(const char *name);
 
 /* Frees the provider and its events, which no thread may still be writing. What they wrote stays readable. */

@@ -1,0 +1,351 @@
+#include "agent/control.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <sys/random.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "agent/clock.h"
+#include "agent/code/copy.h"
+#include "agent/code/report.h"
+#include "agent/code/rundown.h"
+#include "agent/connection.h"
+#include "agent/memory.h"
+#include "agent/registry.h"
+#include "agent/schema_store.h"
+#include "agent/writers.h"
+
+#define FIRST_BACKOFF (10 * MILLISECOND)
+#define LAST_BACKOFF (500 * MILLISECOND)
+#define JOIN_TIMEOUT (200 * MILLISECOND)
+#define LAST_THREAD_POLL (100 * MILLISECOND)
+
+/* So many steps of the first rundown come before the hello, so that a process which exits at once is still named. */
+#define EAGER_RUNDOWN_STEPS 256
+
+enum {
+    WAITING_FOR_RULES = 1 << 0,
+    WAITING_FOR_RESUME = 1 << 1,
+};
+
+/*
+ * One for each start. A thread whose socket the host has closed cannot be woken, so it may outlive its stop; it acts
+ * only while it is `running`.
+ */
+struct control {
+    pthread_t thread;
+    uint32_t stopped; /* a futex */
+    uint32_t owners;  /* the thread, and whoever stops it */
+    int64_t backoff;
+    bool was_interrupted;
+    struct rundown rundown;
+    union {
+        struct message message;
+        struct copy_code_request copy_code;
+        uint8_t bytes[MESSAGE_MAX_BYTES];
+    } received;
+};
+
+static struct control *running;
+static struct settings settings;
+static uint64_t instance[2];
+static uint32_t rules_serial;
+static uint32_t waiting; /* what ringside_start waits for; a futex */
+static int64_t rules_deadline, resume_deadline;
+
+static void stop_waiting(uint32_t reasons)
+{
+    if (fetch_and(&waiting, ~reasons) & reasons & WAITING_FOR_RESUME)
+        connection_send(&(struct message){.type = MESSAGE_RESUMED}, sizeof(struct message), NULL);
+    futex_wake(&waiting);
+}
+
+static void forget_server(void)
+{
+    registry_set_rules(NULL, 0);
+    code_report_stop();
+    stop_waiting(WAITING_FOR_RULES);
+}
+
+static int say_hello(struct hello *hello, int memfd)
+{
+    const struct shared_memory *memory = memory_current();
+    hello->message = (struct message){MESSAGE_HELLO, rules_serial};
+    hello->version = PROTOCOL_VERSION;
+    hello->flags |= load_ordered(&waiting) & WAITING_FOR_RESUME ? HELLO_SUSPENDED : 0;
+    memcpy(hello->instance, instance, sizeof instance);
+    hello->pid = (uint32_t)getpid();
+    hello->counter_kind = clock_kind;
+    for (int i = 0; i < POOL_COUNT; i++)
+        hello->pools[i] = memory->pools[i].shape;
+    snprintf(hello->name, sizeof hello->name, "%s", settings.name);
+    snprintf(hello->runtime, sizeof hello->runtime, "%s", settings.runtime);
+    snprintf(hello->agent_version, sizeof hello->agent_version, "%s", ringside_version());
+    snprintf(hello->warnings, sizeof hello->warnings, "%s", settings_warnings());
+
+    int pidfd = (int)syscall(SYS_pidfd_open, getpid(), 0);
+    struct descriptors descriptors = {{[HELLO_MEMORY] = memfd, [HELLO_PIDFD] = pidfd}, pidfd < 0 ? 1 : 2};
+    int error = connection_send(hello, sizeof *hello, &descriptors);
+    if (pidfd >= 0)
+        close(pidfd);
+    return error;
+}
+
+static int introduce(struct control *control, bool kept_rules)
+{
+    const struct shared_memory *old_memory = memory_current();
+    int memfd = memory_open(settings.buffer_bytes);
+    if (memfd < 0)
+        return memfd;
+    if (memory_current() != old_memory) {
+        schema_store_publish_all();
+        writers_leave_old_memory();
+    }
+    store_relaxed(&memory_current()->header->stopped, 0);
+
+    struct hello hello = {
+        .flags = kept_rules ? HELLO_KEPT_RULES : 0,
+        .ticks = counter_read_in_order(clock_kind),
+        .wall_time = time_now(CLOCK_REALTIME),
+    };
+    code_report_start();
+    rundown_request(&control->rundown, 0);
+    for (int i = 0; i < EAGER_RUNDOWN_STEPS && rundown_step(&control->rundown, false) == RUNDOWN_MORE; i++)
+        continue;
+    return say_hello(&hello, memfd);
+}
+
+static bool try_to_connect(struct control *control, bool kept_rules)
+{
+    if (connection_open(&settings) == 0 && introduce(control, kept_rules) == 0)
+        return true;
+    connection_close();
+    forget_server();
+    return false;
+}
+
+static void take_rules(const struct message *message, size_t size)
+{
+    registry_set_rules(message + 1, size - sizeof *message);
+    rules_serial = message->serial;
+    struct rules_applied reply = {{MESSAGE_RULES_APPLIED, rules_serial}, load_ordered(&waiting) != 0};
+    connection_send(&reply, sizeof reply, NULL);
+    stop_waiting(WAITING_FOR_RULES);
+}
+
+static void obey(struct control *control, size_t size, const struct descriptors *descriptors)
+{
+    const struct message *message = &control->received.message;
+    switch (size >= sizeof *message ? message->type : 0) {
+    case MESSAGE_RULES:
+        take_rules(message, size);
+        control->backoff = FIRST_BACKOFF;
+        break;
+    case MESSAGE_RUNDOWN:
+        rundown_request(&control->rundown, message->serial);
+        break;
+    case MESSAGE_RECLAIM:
+        writers_reclaim();
+        break;
+    case MESSAGE_RESUME:
+        stop_waiting(WAITING_FOR_RESUME);
+        break;
+    case MESSAGE_COPY_CODE:
+        if (size >= sizeof control->received.copy_code && descriptors->count > 0)
+            code_copy_out(&control->received.copy_code, descriptors->fds[0]);
+        connection_send(&(struct message){MESSAGE_CODE_COPIED, message->serial}, sizeof *message, NULL);
+        break;
+    default:
+        break;
+    }
+}
+
+/* If the host closed the socket, or its main thread interrupted us, the server is still there and its rules hold. */
+static void handle_broken_socket(struct control *control)
+{
+    bool interrupted = writers_main_thread_exited() && !control->was_interrupted;
+    bool repairable = interrupted || connection_was_taken();
+    control->was_interrupted |= interrupted;
+    if (!repairable)
+        forget_server();
+    connection_close();
+    if (repairable)
+        try_to_connect(control, true);
+}
+
+static void listen_to_server(struct control *control, int64_t timeout)
+{
+    struct descriptors descriptors = {0};
+    ssize_t size = connection_receive(&control->received, sizeof control->received, &descriptors, timeout);
+    if (size == -EAGAIN || size == -EINTR)
+        return;
+    agent_lock();
+    if (running == control && size > 0)
+        obey(control, (size_t)size, &descriptors);
+    else if (running == control)
+        handle_broken_socket(control);
+    agent_unlock();
+    descriptors_close(&descriptors);
+}
+
+/* A process whose main thread called pthread_exit ends with its last thread, which must not be ours. */
+static bool only_this_thread_is_left(void)
+{
+    char status[4096];
+    host_read_text("/proc/self/status", status, sizeof status);
+    return strstr(status, "\nThreads:\t2\n") != NULL; /* the dead main thread still counts */
+}
+
+static void pause_for(struct control *control, int64_t duration)
+{
+    futex_wait(&control->stopped, 0, duration);
+}
+
+static void serve(struct control *control)
+{
+    enum rundown_status status = rundown_step(&control->rundown, true);
+    if (status == RUNDOWN_NO_ROOM)
+        pause_for(control, MILLISECOND);
+    int64_t idle_timeout = writers_main_thread_exited() ? LAST_THREAD_POLL : NO_TIMEOUT;
+    if (!load_ordered(&control->stopped))
+        listen_to_server(control, status == RUNDOWN_IDLE ? idle_timeout : 0);
+}
+
+static void release(struct control *control)
+{
+    if (fetch_sub(&control->owners, 1) == 1)
+        free(control);
+}
+
+static void *run(void *argument)
+{
+    struct control *control = argument;
+    pthread_setname_np(pthread_self(), "ringside");
+    for (bool retry = false;;) {
+        agent_lock();
+        bool ours = running == control;
+        bool connected = ours && (connection_is_open() || (retry && try_to_connect(control, false)));
+        agent_unlock();
+        if (!ours || (writers_main_thread_exited() && only_this_thread_is_left()))
+            break;
+        retry = !connected;
+        if (connected) {
+            serve(control);
+        } else {
+            pause_for(control, control->backoff);
+            control->backoff = MIN(2 * control->backoff, LAST_BACKOFF);
+        }
+    }
+    release(control);
+    return NULL;
+}
+
+static void choose_instance(void)
+{
+    if (getrandom(instance, sizeof instance, GRND_NONBLOCK) != sizeof instance) {
+        instance[0] = (uint64_t)time_now(CLOCK_REALTIME);
+        instance[1] = (uint64_t)getpid();
+    }
+}
+
+static void disconnect(void)
+{
+    forget_server();
+    stop_waiting(WAITING_FOR_RESUME);
+    if (memory_current())
+        store_ordered(&memory_current()->header->stopped, 1);
+    connection_close();
+}
+
+static int launch(bool kept_rules)
+{
+    struct control *control = malloc(sizeof *control);
+    if (!control) {
+        disconnect();
+        return -ENOMEM;
+    }
+    memset(control, 0, offsetof(struct control, received));
+    control->owners = 2;
+    control->backoff = FIRST_BACKOFF;
+    choose_instance();
+    try_to_connect(control, kept_rules);
+    /* The agent's lock blocks every signal, and the thread inherits that. */
+    int error = pthread_create(&control->thread, NULL, run, control);
+    if (error) {
+        disconnect();
+        free(control);
+    } else {
+        running = control;
+    }
+    return -error;
+}
+
+bool control_is_running(void)
+{
+    return running != NULL;
+}
+
+int control_start(const struct settings *given)
+{
+    settings = *given;
+    int64_t now = time_now(CLOCK_MONOTONIC);
+    store_relaxed(&rules_deadline, now + settings.connect_timeout);
+    store_relaxed(&resume_deadline, now + settings.suspend);
+    store_ordered(&waiting, WAITING_FOR_RULES | (settings.suspend > 0 ? WAITING_FOR_RESUME : 0));
+    return launch(false);
+}
+
+void control_restart_in_child(void)
+{
+    bool was_running = running != NULL, was_connected = connection_is_open();
+    connection_forget();
+    free(running);
+    running = NULL;
+    waiting = 0;
+    if (was_running && settings.follow_forks)
+        launch(was_connected);
+    else
+        forget_server();
+}
+
+struct control *control_stop(void)
+{
+    struct control *control = running;
+    if (!control)
+        return NULL;
+    running = NULL;
+    disconnect();
+    store_ordered(&control->stopped, 1);
+    futex_wake(&control->stopped);
+    return control;
+}
+
+void control_join(struct control *control)
+{
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    struct timespec deadline = timespec_of(time_now(CLOCK_REALTIME) + JOIN_TIMEOUT);
+    if (pthread_equal(control->thread, pthread_self()) || pthread_timedjoin_np(control->thread, NULL, &deadline) != 0)
+        pthread_detach(control->thread);
+    release(control);
+    pthread_setcancelstate(cancel_state, NULL);
+}
+
+static void wait_for(uint32_t reason, int64_t deadline)
+{
+    uint32_t reasons;
+    while (((reasons = load_ordered(&waiting)) & reason) && time_now(CLOCK_MONOTONIC) < deadline)
+        futex_wait(&waiting, reasons, deadline - time_now(CLOCK_MONOTONIC));
+    if (reasons & reason) {
+        agent_lock();
+        stop_waiting(reason);
+        agent_unlock();
+    }
+}
+
+void control_wait_until_ready(void)
+{
+    wait_for(WAITING_FOR_RULES, load_relaxed(&rules_deadline));
+    wait_for(WAITING_FOR_RESUME, load_relaxed(&resume_deadline));
+}

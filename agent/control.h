@@ -1,0 +1,27 @@
+/* The agent's one thread: it connects, obeys the server, and connects again. */
+#ifndef AGENT_CONTROL_H
+#define AGENT_CONTROL_H
+
+#include "agent/settings.h"
+
+/* These four need the agent's lock. */
+bool control_is_running(void);
+
+/* Tries to connect, and starts the thread. Returns 0 or a negative errno. */
+int control_start(const struct settings *settings);
+
+/* In a forked child, where the thread is gone: connects as a new process, if the parent was running. */
+void control_restart_in_child(void);
+
+struct control;
+
+/* Disconnects, and returns the thread, or NULL. */
+struct control *control_stop(void);
+
+/* With no lock, after control_stop: waits a short while for the thread to end. */
+void control_join(struct control *control);
+
+/* With no lock, after control_start: waits for the server's rules, and to be resumed, as long as the settings allow. */
+void control_wait_until_ready(void);
+
+#endif

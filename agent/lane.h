@@ -1,0 +1,82 @@
+/*
+ * A lane is one writer's run of chunks. Its owner appends with no lock and no atomic read-modify-write.
+ *
+ * Another thread may take an idle lane's chunk away, at no cost to the owner's fast path:
+ *
+ *   owner                          revoker
+ *   busy = 1                       mark `held`; limit = 0
+ *   (compiler fence)               membarrier(2)
+ *   if it fits in `limit`, write   if not busy, and `held` is still marked: seal the chunk
+ *
+ * The barrier makes the owner see the zero limit, or the revoker see `busy`. An owner that finds no room takes `held`
+ * atomically, which cancels the mark, so exactly one of the two ends up with the chunk.
+ */
+#ifndef AGENT_LANE_H
+#define AGENT_LANE_H
+
+#include "agent/connection.h"
+#include "proto/atomics.h"
+#include "proto/shared_memory.h"
+
+/* All zeros is a lane with no chunk. It lives in private memory, where no server can change it. */
+struct lane {
+    _Alignas(CACHE_LINE) uint32_t busy; /* a write is open */
+    uint32_t limit;                     /* the chunk's size; 0 sends the owner to lane_make_room */
+    uint32_t used;
+    uint32_t pool;
+    uint8_t *bytes;
+    struct chunk *chunk;
+    struct shared_header *header;
+    void *reservation; /* the payload that ringside_reserve gave out */
+    uintptr_t held;    /* `chunk`, while the lane has it; the low bit is the revoker's mark */
+    int64_t claimed_at;
+    /* The last search that failed, which need not be repeated until the server frees something. */
+    uint32_t refused_bytes;
+    uint32_t refused_at_frees;
+};
+
+struct room_request {
+    size_t bytes;
+    uint32_t tid;
+    uint32_t depth;
+    bool for_code;
+};
+
+/* For the owner, while busy: gets a chunk with that much room. Never blocks. Safe in a signal handler. */
+bool lane_make_room(struct lane *lane, const struct room_request *request);
+
+/* Seals the chunk, if there is one. For the owner, or for anyone once the owner is dead. */
+void lane_release(struct lane *lane);
+
+/* For the one revoker: the steps before and after the barrier. The first is false if the server wants no such thing. */
+bool lane_begin_revoking(struct lane *lane);
+void lane_finish_revoking(struct lane *lane);
+
+static inline bool lane_fits(const struct lane *lane, size_t bytes)
+{
+    return lane->used + bytes <= load_relaxed(&lane->limit);
+}
+
+/* Returns the place for the payload. */
+static inline void *lane_append(struct lane *lane, uint64_t ticks, uint16_t type, size_t size)
+{
+    struct record *record = (void *)(lane->bytes + lane->used);
+    *record = (struct record){.ticks = ticks, .size = (uint32_t)size, .type = type};
+    lane->used += (uint32_t)record_bytes(size);
+    return record + 1;
+}
+
+/* Ends a write. */
+static inline void lane_publish(struct lane *lane, struct chunk *chunk, struct shared_header *header, uint32_t used)
+{
+    /* Pairs with the acquire in the server's chunk reader: it never sees a length before its bytes. */
+    store_release(&chunk->progress, used);
+    /* Pairs with the acquire in lane_finish_revoking: a chunk is sealed only after its last length. */
+    store_release(&lane->busy, 0);
+    /* After publishing, so that a writer which sleeps halfway through cannot slip past a server that dozes off. */
+    compiler_fence();
+    if (unlikely(load_relaxed(&header->doorbell_armed)))
+        connection_ring_doorbell(header);
+}
+
+#endif

@@ -1,0 +1,106 @@
+#include "agent/lifecycle.h"
+
+#include <pthread.h>
+
+#include "agent/clock.h"
+#include "agent/code/heaps.h"
+#include "agent/code/lock.h"
+#include "agent/control.h"
+#include "agent/memory.h"
+#include "agent/writers.h"
+#include "config.h"
+
+static int preparation_error;
+
+/* Set before a fork, for the handlers after it. The child cannot look: its table of writers is wiped. */
+static THREAD_LOCAL bool forking, forking_during_write;
+
+static void before_fork(void)
+{
+    forking = writers_usable();
+    if (!forking)
+        return;
+    forking_during_write = writer_is_busy();
+    agent_lock();
+    code_lock();
+}
+
+static void after_fork_in_parent(void)
+{
+    if (!forking)
+        return;
+    code_unlock();
+    agent_unlock();
+}
+
+static void after_fork_in_child(void)
+{
+    if (!forking)
+        return;
+    PRESERVE_ERRNO;
+    code_unlock_in_child();
+    memory_forget(forking_during_write);
+    if (writers_prepare() == 0) {
+        code_heaps_continue_in_child();
+        control_restart_in_child();
+    }
+    agent_unlock();
+}
+
+static void prepare(void)
+{
+    preparation_error = writers_prepare();
+    if (!preparation_error)
+        preparation_error = -pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+}
+
+int lifecycle_prepare(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, prepare);
+    return preparation_error ? preparation_error : writers_usable() ? 0 : -ECHILD;
+}
+
+static int start(const struct ringside_options *options)
+{
+    struct settings settings;
+    int error = settings_read(&settings, options);
+    if (error)
+        return error;
+    code_heaps_prepare();
+    return control_start(&settings);
+}
+
+int ringside_start(const struct ringside_options *options)
+{
+    PRESERVE_ERRNO;
+    int error = lifecycle_prepare();
+    if (error)
+        return error;
+    clock_choose();
+    agent_lock();
+    error = control_is_running() ? 0 : start(options);
+    agent_unlock();
+    if (!error)
+        control_wait_until_ready();
+    return error;
+}
+
+int ringside_stop(void)
+{
+    PRESERVE_ERRNO;
+    int error = lifecycle_prepare();
+    if (error)
+        return error;
+    agent_lock();
+    struct control *control = control_stop();
+    agent_unlock();
+    if (control)
+        control_join(control);
+    return 0;
+}
+
+const char *ringside_version(void)
+{
+    return PACKAGE_VERSION;
+}
