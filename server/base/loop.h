@@ -1,0 +1,41 @@
+/* The server's libuv loop, and waiting on it for the state to change. Only loop_announce_change is for other threads.
+ */
+#ifndef SERVER_BASE_LOOP_H
+#define SERVER_BASE_LOOP_H
+
+#include <sys/queue.h>
+#include <uv.h>
+
+#include "proto/basics.h"
+
+uv_loop_t *loop_get(void);
+void loop_open(void);
+
+/* Finishes closing the handles that were given up. */
+void loop_close(void);
+
+/* Closes and frees a handle that was allocated by itself. NULL is ignored. */
+void loop_discard(void *handle);
+
+uv_poll_t *loop_watch_fd(int fd, int events, uv_poll_cb callback, void *data);
+uv_timer_t *loop_create_timer(void *data);
+void loop_start_timer(uv_timer_t *timer, uv_timer_cb callback, int64_t delay);
+
+/* Something that waits for events, an agent's answer or a session's end. It is called with no lock held. */
+struct watcher {
+    LIST_ENTRY(watcher) link;
+    void (*changed)(struct watcher *watcher);
+    bool watching;
+    uv_timer_t *timer;
+};
+
+/* Calls `changed` after each announced change, until watcher_stop. Look at the state after this call, not before. */
+void watcher_start(struct watcher *watcher, void (*changed)(struct watcher *watcher));
+
+/* Also calls it once after `delay`, in place of any delay that was set before. */
+void watcher_wake_after(struct watcher *watcher, int64_t delay);
+void watcher_stop(struct watcher *watcher);
+
+void loop_announce_change(void);
+
+#endif

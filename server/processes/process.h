@@ -1,0 +1,110 @@
+/* The processes that the server knows, live and exited. The caller holds the state lock. */
+#ifndef SERVER_PROCESSES_PROCESS_H
+#define SERVER_PROCESSES_PROCESS_H
+
+#include <sys/queue.h>
+
+#include "server/base/error.h"
+#include "server/processes/event_type.h"
+#include "server/symbols/code_map.h"
+
+enum process_state {
+    PROCESS_SUSPENDED,
+    PROCESS_RUNNING,
+    PROCESS_EXITED,
+};
+
+struct process;
+struct jitdump_file;
+
+/* Where a live process's data comes from, such as its agent. It delivers through sessions/intake.h. None may block. */
+struct process_feed {
+    /* Delivers all that the process has published up to now. */
+    void (*catch_up)(struct process *process);
+    /* Passes on intake_write_rules, and calls intake_rules_applied when they hold. */
+    void (*send_rules)(struct process *process);
+    /* Has all code reported again, ending in a CODE_RUNDOWN_END with the serial `rundowns.asked`. */
+    void (*request_rundown)(struct process *process);
+    /* These two may be NULL. */
+    void (*resume)(struct process *process);
+    /* Has the code bytes filled in, and then sets `copies_done` to `copies_asked`. */
+    bool (*copy_code)(struct process *process, const struct jitdump_file *file);
+};
+
+struct process_identity {
+    uint32_t pid;
+    const char *name;
+    const char *runtime;
+    const char *agent_version; /* NULL if there is no agent */
+};
+
+struct process {
+    TAILQ_ENTRY(process) link;
+    size_t references;
+    struct id id;
+    uint32_t pid;
+    char *name;
+    char *runtime;
+    char *agent_version;
+    char *warnings; /* a line each; may be NULL */
+    char *error;    /* why the server cut it off, or NULL */
+    enum process_state state;
+    int64_t connected_at;
+    int64_t exited_at;
+    size_t buffer_bytes;
+
+    const struct process_feed *feed; /* NULL once it has exited */
+    void *feed_context;
+
+    ARRAY_OF(struct event_type *) types; /* by number; some of the first are NULL */
+    struct code_map code;
+    struct audience *audience; /* the sessions that take from it */
+
+    /* Rundowns are numbered, and one runs at a time. Number 0 is the one that a feed begins with. */
+    struct {
+        uint32_t wanted;
+        uint32_t asked;
+        bool running;
+        int64_t progress_at; /* CLOCK_MONOTONIC */
+    } rundowns;
+    uint32_t copies_asked;
+    uint32_t copies_done;
+
+    uint64_t events;
+    uint64_t lost;
+    uint64_t orphaned;    /* written, or lost, for a server before this one */
+    uint64_t undecodable; /* among `events` */
+};
+
+TAILQ_HEAD(process_list, process);
+
+/* In the order in which they connected. */
+const struct process_list *processes_all(void);
+
+/* Lists a new process. Feeds call intake_admit instead. */
+struct process *process_create(const struct process_identity *identity, const struct process_feed *feed, void *context);
+
+/* Takes it off the list, and drops the list's reference. */
+void process_unlist(struct process *process);
+
+struct process *process_hold(struct process *process);
+void process_release(struct process *process);
+
+/* By id, then pid, then name; a live process wins over exited ones. NULL if there is none, or more than one. */
+struct process *process_find(const char *key, struct error *error);
+
+/* Whether `key` is its id, pid or name. */
+bool process_answers_to(const struct process *process, const char *key);
+
+/* Those that process_find could not choose between: returns the next after `previous`, or the first. */
+struct process *process_next_candidate(const char *key, const struct process *previous);
+
+/* Gives the schema the next type number, and returns that. */
+uint32_t process_add_type(struct process *process, const struct schema *schema);
+
+PRINTF_LIKE(2) void process_warn(struct process *process, const char *format, ...);
+
+/* The exited process that should be forgotten now, or NULL. */
+struct process *processes_next_to_expire(void);
+
+#endif

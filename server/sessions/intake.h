@@ -1,0 +1,63 @@
+/*
+ * Where a feed delivers what a process does, to its code map and to the sessions that take it. The caller holds the
+ * state lock, and calls loop_announce_change after a batch. Times are the server's CLOCK_MONOTONIC.
+ */
+#ifndef SERVER_SESSIONS_INTAKE_H
+#define SERVER_SESSIONS_INTAKE_H
+
+#include "server/base/buffer.h"
+#include "server/processes/process.h"
+
+/*
+ * Lists a process, and makes it part of the sessions that match it. Its code is in doubt until the feed's first
+ * rundown ends. `kept_rules` is NULL, or the serial of the rules that it has followed from its first instruction.
+ */
+struct process *intake_admit(const struct process_identity *identity, const struct process_feed *feed, void *context,
+                             const uint32_t *kept_rules);
+
+/* For the loop's thread, after the last delivery. `error` is NULL, or why the process was cut off. It may be freed. */
+void intake_exit(struct process *process, const char *error);
+
+/* Forgets every process. All have exited. */
+void intake_close(void);
+
+/* Appends the rules of the process's sessions, as rule.h writes them, and returns their serial. */
+uint32_t intake_write_rules(const struct process *process, struct buffer *rules);
+
+/* `in_time`: if these are its first rules, it wrote no event before them. */
+void intake_rules_applied(struct process *process, uint32_t serial, bool in_time);
+
+bool intake_has_sessions(const struct process *process);
+
+struct intake_event {
+    uint32_t type; /* one that the process has */
+    uint32_t tid;
+    int64_t time;
+    const void *payload; /* may be shared with the process */
+    uint32_t size;
+};
+
+/* `wall_offset` is clock_wall_offset(). */
+void intake_event(struct process *process, const struct intake_event *event, int64_t wall_offset);
+
+/* `type` may be TYPE_CODE_CHANGE. `tid` is 0 where it is not known. */
+void intake_loss(struct process *process, uint32_t type, uint32_t tid, uint64_t count);
+
+/*
+ * As code_map_apply. For CODE_RUNDOWN_END, `since` is not used, and `whole` says that no change was lost since the
+ * rundown began. A feed that loses changes calls code_refresh_note_loss.
+ */
+struct intake_code {
+    struct code_change change;
+    const struct code_description *description;
+    int64_t time;
+    int64_t since;
+    bool whole;
+};
+
+bool intake_code(struct process *process, const struct intake_code *code, int64_t wall_offset);
+
+/* Gives a rundown, with the phase "request", to each of the process's sessions that takes code. */
+void intake_requested_rundown(struct process *process, bool fresh);
+
+#endif

@@ -1,0 +1,151 @@
+#include "server/sessions/log.h"
+
+#include "server/base/limits.h"
+
+#define MAX_BLOCK_BYTES (256 * KIB)
+
+/* Giving way takes a whole block, so a log has at least this many. */
+#define LEAST_BLOCKS 8
+
+void session_log_init(struct session_log *log, uint64_t max_bytes, bool overwrite)
+{
+    *log = (struct session_log){
+        .tail_serial = 1, .next_seq = 1, .first_seq = 1, .max_bytes = max_bytes, .overwrite = overwrite};
+    pthread_mutex_init(&log->chain_lock, NULL);
+}
+
+static void release_block(struct log_block *block)
+{
+    if (!block || fetch_sub(&block->references, 1) > 1)
+        return;
+    for (size_t i = 0; i < block->types.count; i++)
+        event_type_release(block->types.items[i]);
+    free(block->types.items);
+    free(block);
+}
+
+static void evict_head(struct session_log *log)
+{
+    struct log_block *block = log->head;
+    pthread_mutex_lock(&log->chain_lock);
+    block->evicted = true;
+    log->head = block->next;
+    log->first_seq = block->next ? block->next->first_seq : log->next_seq;
+    pthread_mutex_unlock(&log->chain_lock);
+
+    log->bytes -= block->published - block->rundown_bytes;
+    log->rundown_bytes -= block->rundown_bytes;
+    if (block == log->tail) {
+        log->tail = NULL;
+        log->tail_used = log->tail_capacity = 0;
+    }
+    release_block(block);
+}
+
+void session_log_discard(struct session_log *log)
+{
+    while (log->head)
+        evict_head(log);
+}
+
+void session_log_destroy(struct session_log *log)
+{
+    session_log_discard(log);
+    pthread_mutex_destroy(&log->chain_lock);
+}
+
+static void add_block(struct session_log *log, size_t least_bytes)
+{
+    while (log->head && log->head->next && log->head->next->first_seq <= load_relaxed(&log->unwanted_before))
+        evict_head(log);
+    size_t capacity = MAX(MIN(log->max_bytes / LEAST_BLOCKS, MAX_BLOCK_BYTES), least_bytes);
+    struct log_block *block = allocate(sizeof *block + capacity);
+    *block = (struct log_block){.first_seq = log->next_seq, .references = 1, .capacity = (uint32_t)capacity};
+
+    pthread_mutex_lock(&log->chain_lock);
+    *(log->tail ? &log->tail->next : &log->head) = block;
+    pthread_mutex_unlock(&log->chain_lock);
+    log->tail = block;
+    log->tail_used = 0;
+    log->tail_capacity = block->capacity;
+    log->tail_serial++;
+}
+
+bool session_log_make_room(struct session_log *log, struct log_pen *pen, size_t bytes, bool of_rundown)
+{
+    if (of_rundown ? log->rundown_bytes + bytes > LIMIT_SESSION_RUNDOWN_BYTES
+                   : !log->overwrite && log->bytes + bytes > log->max_bytes)
+        return false;
+    /* A record that is larger than the whole log ends up alone in it. */
+    while (!of_rundown && log->bytes > 0 && log->bytes + bytes > log->max_bytes)
+        evict_head(log);
+    if (log->tail_used + bytes > log->tail_capacity)
+        add_block(log, bytes);
+    if (pen->block_serial != log->tail_serial) {
+        pen->block_serial = log->tail_serial;
+        event_type_hold(pen->type);
+        ARRAY_APPEND(&log->tail->types, pen->type);
+    }
+    log->tail->rundown_bytes += of_rundown ? (uint32_t)bytes : 0;
+    *(of_rundown ? &log->rundown_bytes : &log->bytes) += bytes;
+    return true;
+}
+
+/* Moves on from a block that has no more to give. Returns the gap. */
+static uint64_t seek(struct log_cursor *cursor, struct session_log *log)
+{
+    struct log_block *old = cursor->block;
+    uint64_t gap = 0;
+    pthread_mutex_lock(&log->chain_lock);
+    /* Under the lock, a block that has a successor or is evicted has published all that it ever will. */
+    bool finished = !old || ((old->next || old->evicted) && cursor->offset == load_acquire(&old->published));
+    if (finished) {
+        struct log_block *block = old && !old->evicted ? old->next : log->head;
+        while (block && block->next && block->next->first_seq <= cursor->seq)
+            block = block->next;
+        if (block)
+            fetch_add(&block->references, 1);
+        gap = MAX(log->first_seq, cursor->seq) - cursor->seq;
+        *cursor = (struct log_cursor){cursor->seq + gap, block, 0, block ? block->first_seq : 0};
+    }
+    pthread_mutex_unlock(&log->chain_lock);
+    if (finished)
+        release_block(old);
+    return gap;
+}
+
+static size_t bytes_ready(struct log_cursor *cursor)
+{
+    if (!cursor->block)
+        return 0;
+    uint32_t published = load_acquire(&cursor->block->published);
+    for (; cursor->seq_at_offset < cursor->seq && cursor->offset < published; cursor->seq_at_offset++) {
+        const struct log_record *record = (const void *)(cursor->block->bytes + cursor->offset);
+        cursor->offset += (uint32_t)log_record_bytes(record->size);
+    }
+    return published - cursor->offset;
+}
+
+struct log_stretch log_cursor_read(struct log_cursor *cursor, struct session_log *log)
+{
+    struct log_stretch stretch = {.size = bytes_ready(cursor)};
+    if (stretch.size == 0) {
+        stretch.gap = seek(cursor, log);
+        stretch.size = bytes_ready(cursor);
+    }
+    stretch.bytes = stretch.size ? cursor->block->bytes + cursor->offset : NULL;
+    return stretch;
+}
+
+void log_cursor_advance(struct log_cursor *cursor, uint64_t records, size_t bytes)
+{
+    cursor->seq += records;
+    cursor->seq_at_offset += records;
+    cursor->offset += (uint32_t)bytes;
+}
+
+void log_cursor_close(struct log_cursor *cursor)
+{
+    release_block(cursor->block);
+    cursor->block = NULL;
+}
