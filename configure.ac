@@ -1,0 +1,38 @@
+AC_PREREQ([2.69])
+AC_INIT([Ringside], [0.1.0], [], [ringside])
+AC_CONFIG_SRCDIR([agent/ringside.h])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([1.15 foreign subdir-objects tar-ustar no-define])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AC_PROG_CXX
+AM_PROG_AS
+AM_PROG_AR
+AC_PROG_RANLIB
+AC_PROG_LN_S
+AC_CHECK_TOOL([OBJCOPY], [objcopy], [AC_MSG_ERROR([objcopy is needed; install binutils])])
+PKG_PROG_PKG_CONFIG
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [make warnings errors])])
+WARNINGS="-Wall -Wextra -Wshadow -Wformat=2 -Wno-format-nonliteral -Wundef -Wvla"
+AS_IF([test "$enable_werror" = yes], [WARNINGS="$WARNINGS -Werror"])
+AC_SUBST([WARNINGS])
+
+AC_ARG_ENABLE([server], [AS_HELP_STRING([--disable-server], [build only the agent, which needs nothing but libc])])
+AM_CONDITIONAL([SERVER], [test "$enable_server" != no])
+AS_IF([test "$enable_server" != no], [
+    PKG_CHECK_MODULES([SERVER], [libmicrohttpd >= 0.9.75 libwebsockets >= 4.0 libuv libcjson libcurl >= 7.62])
+    AC_PATH_PROG([NPM], [npm])
+    AS_IF([test -z "$NPM" && test ! -f "$srcdir/web/dist/app.js"],
+          [AC_MSG_ERROR([npm is needed to build the web page from a checkout; a release tarball has it built])])
+])
+PKG_CHECK_MODULES([CHECK], [check], [], [AC_MSG_NOTICE([libcheck is missing, so `make check` will not work])])
+
+# Programs built against a copy in a private prefix should run as they are.
+AS_CASE([$prefix], [/usr], [PKG_CONFIG_RPATH=], [PKG_CONFIG_RPATH='-Wl,-rpath,${libdir}'])
+AC_SUBST([PKG_CONFIG_RPATH])
+
+AC_CONFIG_FILES([Makefile agent/ringside.pc])
+AC_OUTPUT
