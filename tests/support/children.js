@@ -5,6 +5,7 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
+import { PassThrough } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 
@@ -78,7 +79,9 @@ export class Child {
     this.process.stdin?.on("error", () => {});
     this.process.stdout?.setEncoding("utf8").on("data", (text) => (this.output += text));
     this.process.stderr?.setEncoding("utf8").on("data", (text) => (this.errors += text));
-    this.#lines = this.process.stdout && createInterface({ input: this.process.stdout })[Symbol.asyncIterator]();
+    // Readline pauses its input while many lines are unread, and that must not block the child.
+    const input = this.process.stdout?.pipe(new PassThrough({ highWaterMark: 2 ** 30 }));
+    this.#lines = input && createInterface({ input })[Symbol.asyncIterator]();
     this.ended = new Promise((resolve, reject) => {
       this.process.on("error", reject).on("close", (status, signal) => resolve({ status, signal }));
     });
