@@ -112,6 +112,52 @@ lib_ringside_example_shop_SOURCES = contrib/shop/shop.c
 lib_ringside_example_shop_LDADD = $(LIBRINGSIDE)
 lib_ringside_example_shop_LDFLAGS = $(COMPANION_RPATH)
 
+execcompanion_PROGRAMS += lib/ringside/example-jit
+lib_ringside_example_jit_CPPFLAGS = $(AM_CPPFLAGS) -iquote $(srcdir)/contrib/jit
+lib_ringside_example_jit_CFLAGS = $(AM_CFLAGS) -std=c11 -fno-omit-frame-pointer
+lib_ringside_example_jit_CCASFLAGS = -I$(srcdir)/contrib/jit
+lib_ringside_example_jit_LDADD = $(LIBRINGSIDE)
+lib_ringside_example_jit_LDFLAGS = $(COMPANION_RPATH)
+lib_ringside_example_jit_SOURCES = \
+	contrib/jit/code/barrier.c contrib/jit/code/barrier.h \
+	contrib/jit/code/dispatch.c contrib/jit/code/dispatch.h \
+	contrib/jit/code/glue.S contrib/jit/code/glue.h \
+	contrib/jit/code/heap.c contrib/jit/code/heap.h \
+	contrib/jit/code/jump_stub.c contrib/jit/code/jump_stub.h \
+	contrib/jit/code/loader.c contrib/jit/code/loader.h \
+	contrib/jit/compiler/assembler.c contrib/jit/compiler/assembler.h \
+	contrib/jit/compiler/compiler.c contrib/jit/compiler/compiler.h \
+	contrib/jit/compiler/facts.c \
+	contrib/jit/compiler/generate.c \
+	contrib/jit/compiler/generate_objects.c \
+	contrib/jit/compiler/generate_operators.c \
+	contrib/jit/compiler/generator.h \
+	contrib/jit/compiler/liveness.c \
+	contrib/jit/compiler/plan.h \
+	contrib/jit/compiler/registers.c \
+	contrib/jit/demo.S \
+	contrib/jit/diagnostics.c contrib/jit/diagnostics.h \
+	contrib/jit/language/builder.c contrib/jit/language/builder.h \
+	contrib/jit/language/bytecode.h \
+	contrib/jit/language/lexer.c contrib/jit/language/lexer.h \
+	contrib/jit/language/operators.c contrib/jit/language/operators.h \
+	contrib/jit/language/parse_declaration.c \
+	contrib/jit/language/parse_expression.c \
+	contrib/jit/language/parse_statement.c \
+	contrib/jit/language/parser.h \
+	contrib/jit/language/program.c contrib/jit/language/program.h \
+	contrib/jit/language/value.h \
+	contrib/jit/main.c \
+	contrib/jit/runtime/builtins.c \
+	contrib/jit/runtime/collector.c contrib/jit/runtime/collector.h \
+	contrib/jit/runtime/interpreter.c contrib/jit/runtime/interpreter.h \
+	contrib/jit/runtime/method.c contrib/jit/runtime/method.h \
+	contrib/jit/runtime/runtime.c contrib/jit/runtime/runtime.h \
+	contrib/jit/settings.h \
+	contrib/jit/support.c contrib/jit/support.h
+contrib/jit/lib_ringside_example_jit-demo.$(OBJEXT): contrib/jit/demo.spar
+EXTRA_DIST += contrib/jit/README.md contrib/jit/collatz.spar contrib/jit/demo.spar
+
 # ---- The server ----
 
 if SERVER

@@ -1,0 +1,26 @@
+/* What the command line chose. main.c sets it before anything runs. */
+#ifndef JIT_SETTINGS_H
+#define JIT_SETTINGS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum mode {
+    MODE_TIERED,
+    MODE_INTERPRETED,
+    MODE_BASELINE,
+    MODE_OPTIMIZED
+};
+
+struct settings {
+    enum mode mode;
+    bool copies_barriers;
+    bool is_gentle;   /* running() sleeps, to use a tenth of a core */
+    uint32_t seconds; /* until running() turns false; 0: never */
+    uint32_t hot;     /* calls and loop turns that make a method hot */
+    uint32_t nursery; /* allocations between collections */
+};
+
+extern struct settings settings;
+
+#endif
