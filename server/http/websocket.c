@@ -13,7 +13,7 @@ _Static_assert(LWS_PRE <= TEXT_HEADROOM, "a frame's header must fit before a blo
 static struct lws_context *context;
 static struct lws_vhost *vhost;
 
-/* The library calls back before it returns the new connection. */
+/* The library calls back before it returns the new connection, and clears its user data after the first call. */
 static struct request *being_adopted;
 
 static bool list_has(const char *list, const char *word)
@@ -82,11 +82,12 @@ static int send_lines(struct request *request, struct lws *socket)
 static int on_event(struct lws *socket, enum lws_callback_reasons reason, void *user, void *bytes, size_t size)
 {
     (void)user, (void)bytes, (void)size;
-    if (reason == LWS_CALLBACK_WSI_CREATE && being_adopted) {
-        lws_set_opaque_user_data(socket, being_adopted);
-        being_adopted->websocket = socket;
-    }
     struct request *request = socket ? lws_get_opaque_user_data(socket) : NULL;
+    if (socket && !request && being_adopted) {
+        request = being_adopted;
+        request->websocket = socket;
+        lws_set_opaque_user_data(socket, request);
+    }
     if (!request)
         return 0;
     if (reason == LWS_CALLBACK_ESTABLISHED)
