@@ -255,6 +255,22 @@ MAINTAINERCLEANFILES = web/dist/app.js
 
 TEST_PROGRAM_RPATH = -Wl,-rpath,'$$ORIGIN/../lib'
 
+if SERVER
+TESTS = tests/unit-tests
+check_PROGRAMS += tests/unit-tests
+tests_unit_tests_CPPFLAGS = $(libserver_a_CPPFLAGS) $(CHECK_CFLAGS)
+tests_unit_tests_LDADD = libserver.a libproto.a $(SERVER_LIBS) $(CHECK_LIBS)
+tests_unit_tests_SOURCES = \
+	tests/unit/code_map.c \
+	tests/unit/json_values.c \
+	tests/unit/main.c \
+	tests/unit/parsing.c \
+	tests/unit/proto.c \
+	tests/unit/session_log.c \
+	tests/unit/span_tree.c \
+	tests/unit/suites.h
+endif
+
 check_PROGRAMS += tests/actor
 tests_actor_SOURCES = tests/programs/actor.c tests/programs/actor.h tests/programs/actor_code.c \
 	tests/programs/actor_events.c tests/programs/actor_host.c

@@ -3,7 +3,7 @@ AC_INIT([Ringside], [0.1.0], [], [ringside])
 AC_CONFIG_SRCDIR([agent/ringside.h])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_HEADERS([config.h])
-AM_INIT_AUTOMAKE([1.15 foreign subdir-objects tar-ustar no-define])
+AM_INIT_AUTOMAKE([1.15 foreign serial-tests subdir-objects tar-ustar no-define])
 AM_SILENT_RULES([yes])
 
 AC_PROG_CC
