@@ -61,7 +61,7 @@
 #pragma clang diagnostic pop
 #endif
 
-/* ---- All that follows is private. ---- */
+/* ---- All that follows is private. NOLINTBEGIN(bugprone-macro-parentheses) ---- */
 
 #ifdef __cplusplus
 #define RINGSIDE_PRIVATE_NULL nullptr
@@ -99,51 +99,58 @@ RINGSIDE_API void ringside_private_unregister(struct ringside_event *const *firs
 RINGSIDE_API void ringside_private_write_words(struct ringside_event *event, uint64_t first, uint64_t second,
                                                size_t size, uint64_t third, uint64_t fourth);
 
-/* The linker bounds each executable's or library's section of events with these. NOLINTBEGIN(*-reserved-identifier) */
+/* The linker bounds each executable's or library's section of events with these. */
 extern struct ringside_event *const __start_ringside_events[] RINGSIDE_PRIVATE_PER_MODULE;
 extern struct ringside_event *const __stop_ringside_events[] RINGSIDE_PRIVATE_PER_MODULE;
-/* NOLINTEND(*-reserved-identifier) */
 
 #ifdef __cplusplus
 }
 #endif
 
+/* Even parameters have the prefix, so that they shadow nothing of the host's and meet none of its macros. */
 struct ringside_private_bytes {
-    const void *data;
-    size_t length;
+    const void *ringside_data;
+    size_t ringside_length;
 };
 
 /* Ends every list of values, so that an event with no fields still has an argument. */
 struct ringside_private_last_value {
-    char unused;
+    char ringside_unused;
 };
 
 RINGSIDE_PRIVATE_INLINE struct ringside_private_last_value ringside_private_last(void)
 {
-    struct ringside_private_last_value last = {0};
-    return last;
+    struct ringside_private_last_value ringside_last = {0};
+    return ringside_last;
 }
 
-RINGSIDE_PRIVATE_INLINE struct ringside_private_bytes ringside_private_bytes_of(const void *data, size_t length)
+RINGSIDE_PRIVATE_INLINE struct ringside_private_bytes ringside_private_bytes_of(const void *ringside_data,
+                                                                                size_t ringside_length)
 {
     /* Any length above the limit is refused alike, and this one cannot make a sum of lengths wrap. */
-    struct ringside_private_bytes bytes = {data, length > RINGSIDE_MAX_PAYLOAD ? RINGSIDE_MAX_PAYLOAD : length};
-    if (!data)
-        bytes.length = 0;
-    return bytes;
+    struct ringside_private_bytes ringside_bytes = {
+        ringside_data, ringside_length > RINGSIDE_MAX_PAYLOAD ? RINGSIDE_MAX_PAYLOAD : ringside_length};
+    if (!ringside_data)
+        ringside_bytes.ringside_length = 0;
+    return ringside_bytes;
 }
 
-RINGSIDE_PRIVATE_INLINE unsigned char *ringside_private_put(unsigned char *at, const void *value, size_t size)
+RINGSIDE_PRIVATE_INLINE unsigned char *ringside_private_put(unsigned char *ringside_at, const void *ringside_data,
+                                                            size_t ringside_size)
 {
-    memcpy(at, value, size);
-    return at + size;
+    memcpy(ringside_at, ringside_data, ringside_size);
+    return ringside_at + ringside_size;
 }
 
-RINGSIDE_PRIVATE_INLINE unsigned char *ringside_private_put_bytes(unsigned char *at, struct ringside_private_bytes bytes)
+RINGSIDE_PRIVATE_INLINE unsigned char *ringside_private_put_bytes(unsigned char *ringside_at,
+                                                                  struct ringside_private_bytes ringside_bytes)
 {
-    uint32_t length = bytes.data ? RINGSIDE_PRIVATE_CAST(uint32_t, bytes.length) : UINT32_MAX;
-    at = ringside_private_put(at, &length, sizeof length);
-    return bytes.data ? ringside_private_put(at, bytes.data, bytes.length) : at;
+    uint32_t ringside_length = UINT32_MAX;
+    if (ringside_bytes.ringside_data) {
+        ringside_length = RINGSIDE_PRIVATE_CAST(uint32_t, ringside_bytes.ringside_length);
+        memcpy(ringside_at + 4, ringside_bytes.ringside_data, ringside_bytes.ringside_length);
+    }
+    return ringside_private_put(ringside_at, &ringside_length, 4) + ringside_bytes.ringside_length;
 }
 
 /* Each type word: how it is written, its number, its C type. */
@@ -163,7 +170,7 @@ RINGSIDE_PRIVATE_INLINE unsigned char *ringside_private_put_bytes(unsigned char 
 #define RINGSIDE_PRIVATE_TYPE_bytes _BLOB, RINGSIDE_TYPE_BYTES, struct ringside_private_bytes
 #define RINGSIDE_PRIVATE_TYPE_none _NONE, 0, void
 
-/* Steps over the fields, each with a line for each way of writing. NOLINTBEGIN(bugprone-macro-parentheses) */
+/* Steps over the fields, each with a line for each way of writing. */
 #define RINGSIDE_PRIVATE_DESCRIBE_FIXED(number, type, name, value) {number, name},
 #define RINGSIDE_PRIVATE_DESCRIBE_STRING RINGSIDE_PRIVATE_DESCRIBE_FIXED
 #define RINGSIDE_PRIVATE_DESCRIBE_BLOB RINGSIDE_PRIVATE_DESCRIBE_FIXED
@@ -183,7 +190,8 @@ RINGSIDE_PRIVATE_INLINE unsigned char *ringside_private_put_bytes(unsigned char 
 #define RINGSIDE_PRIVATE_MEASURE_FIXED(number, type, name, value) ringside_size += sizeof(type);
 #define RINGSIDE_PRIVATE_MEASURE_STRING(number, type, name, value) \
     RINGSIDE_PRIVATE_MEASURE_BLOB(number, type, name, value##_bytes)
-#define RINGSIDE_PRIVATE_MEASURE_BLOB(number, type, name, value) ringside_size += 4 + value.length, ringside_fixed = 0;
+#define RINGSIDE_PRIVATE_MEASURE_BLOB(number, type, name, value) \
+    ringside_size += 4 + value.ringside_length, ringside_fixed = 0;
 #define RINGSIDE_PRIVATE_MEASURE_NONE(number, type, name, value)
 
 #define RINGSIDE_PRIVATE_PUT_FIXED(number, type, name, value) \

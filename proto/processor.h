@@ -38,7 +38,7 @@ static inline void processor_relax(void)
 /* Processors that lack this instruction take it for a no-op. */
 static inline void processor_prefetch_for_write(const void *address)
 {
-    __asm__("prefetchw %a0" : : "p"(address));
+    __asm__("prefetchw %0" : : "m"(*(const char *)address));
 }
 
 #elif defined(__aarch64__)

@@ -102,7 +102,10 @@ static void resize(const struct range *range, struct span before)
 {
     uint64_t old_end = span_end(&before), new_end = span_end(&range->span);
     if (new_end < old_end) {
-        cut((struct span){new_end, old_end - new_end});
+        struct span given_up = {new_end, old_end - new_end};
+        cut(given_up);
+        if (range->kind == RINGSIDE_CODE_STUB)
+            append_line(span_tree_containing(code_table_level(false), before.start), given_up);
         return;
     }
     struct span gained = {old_end, new_end - old_end};

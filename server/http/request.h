@@ -57,6 +57,7 @@ struct request {
     struct text_block *block; /* of the stream, being sent */
     size_t block_offset;
     struct lws *websocket;
+    bool sent_close;
 };
 
 struct request *request_create(struct MHD_Connection *connection);

@@ -7,6 +7,7 @@
 
 #define SUBPROTOCOL "ringside.v1"
 #define KEY_LENGTH 24
+#define CLOSE_WAIT_SECONDS 2
 
 _Static_assert(LWS_PRE <= TEXT_HEADROOM, "a frame's header must fit before a block's lines");
 
@@ -58,15 +59,25 @@ static void look_for_lines(struct watcher *watcher)
     lws_callback_on_writable(request->websocket);
 }
 
+/* Written by hand: on libuv, some builds of the library drop the connection before they send their own close frame. */
+static int begin_closing(struct request *request, struct lws *socket)
+{
+    if (request->sent_close)
+        return 0;
+    request->sent_close = true;
+    unsigned char normal_closure[] = {
+        [LWS_PRE] = 0x88, 2, LWS_CLOSE_STATUS_NORMAL >> 8, LWS_CLOSE_STATUS_NORMAL & 0xff};
+    lws_set_timeout(socket, PENDING_TIMEOUT_CLOSE_ACK, CLOSE_WAIT_SECONDS);
+    return lws_write(socket, normal_closure + LWS_PRE, 4, LWS_WRITE_HTTP) < 0 ? -1 : 0;
+}
+
 /* One message a turn. The library keeps what the socket does not take, and calls again only when that is sent. */
 static int send_lines(struct request *request, struct lws *socket)
 {
     struct text_block *block = request->block ? request->block : event_stream_next(request->stream);
     request->block = NULL;
-    if (!block && event_stream_has_ended(request->stream)) {
-        lws_close_reason(socket, LWS_CLOSE_STATUS_NORMAL, NULL, 0);
-        return -1;
-    }
+    if (!block && event_stream_has_ended(request->stream))
+        return begin_closing(request, socket);
     if (!block) {
         watcher_start(&request->watcher, look_for_lines);
         look_for_lines(&request->watcher);
@@ -92,6 +103,9 @@ static int on_event(struct lws *socket, enum lws_callback_reasons reason, void *
         return 0;
     if (reason == LWS_CALLBACK_ESTABLISHED)
         lws_callback_on_writable(socket);
+    /* The client has answered our close frame, and must not get another. */
+    if (reason == LWS_CALLBACK_WS_PEER_INITIATED_CLOSE && request->sent_close)
+        return -1;
     if (reason == LWS_CALLBACK_CLOSED)
         watcher_stop(&request->watcher);
     if (reason == LWS_CALLBACK_WSI_DESTROY) {

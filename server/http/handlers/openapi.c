@@ -59,7 +59,7 @@ static void write_content(struct buffer *json, const char *key, const char *desc
 
 static void write_operation(struct buffer *json, const struct route *route)
 {
-    char method[8] = "", status_text[8];
+    char method[8] = "", status_text[16];
     for (size_t i = 0; route->method[i]; i++)
         method[i] = (char)tolower(route->method[i]);
     unsigned status = route->status ? route->status : MHD_HTTP_OK;
