@@ -271,6 +271,10 @@ tests_unit_tests_SOURCES = \
 	tests/unit/suites.h
 endif
 
+check_PROGRAMS += tests/impostor
+tests_impostor_SOURCES = tests/programs/impostor.c
+tests_impostor_LDADD = libproto.a
+
 check_PROGRAMS += tests/actor
 tests_actor_SOURCES = tests/programs/actor.c tests/programs/actor.h tests/programs/actor_code.c \
 	tests/programs/actor_events.c tests/programs/actor_host.c

@@ -1,7 +1,7 @@
 // Processes and folders that belong to one test, and go with it. An `owner` is node:test's context, or has its `after`.
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
-import { mkdtempSync, rmSync } from "node:fs";
+import { mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
@@ -98,6 +98,14 @@ export class Child {
 
   kill(signal) {
     if (this.running) this.process.kill(signal);
+  }
+
+  /** Sends SIGSTOP, and waits until every thread has stopped. */
+  async pause() {
+    this.kill("SIGSTOP");
+    const tasks = `/proc/${this.pid}/task`;
+    const hasStopped = (tid) => readFileSync(`${tasks}/${tid}/status`, "utf8").includes("State:\tT");
+    await waitFor(`${this.command} to stop`, () => readdirSync(tasks).every(hasStopped));
   }
 
   async readLine() {
