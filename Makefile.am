@@ -158,6 +158,64 @@ lib_ringside_example_jit_SOURCES = \
 contrib/jit/lib_ringside_example_jit-demo.$(OBJEXT): contrib/jit/demo.spar
 EXTRA_DIST += contrib/jit/README.md contrib/jit/collatz.spar contrib/jit/demo.spar
 
+# A runtime may unload a library whose callbacks it still holds, so adapters stay loaded.
+ADAPTER_COMPILE = $(AM_CFLAGS) -fPIC -fvisibility=hidden
+ADAPTER_LINK = -shared -Wl,-z,nodelete $(COMPANION_RPATH)
+
+execcompanion_PROGRAMS += lib/ringside/libringside-preload.so
+lib_ringside_libringside_preload_so_SOURCES = contrib/preload/preload.c
+lib_ringside_libringside_preload_so_CFLAGS = $(ADAPTER_COMPILE)
+lib_ringside_libringside_preload_so_LDADD = $(LIBRINGSIDE)
+lib_ringside_libringside_preload_so_LDFLAGS = $(ADAPTER_LINK)
+
+if JVM
+execcompanion_PROGRAMS += lib/ringside/libringside-jvm.so
+lib_ringside_libringside_jvm_so_SOURCES = \
+	contrib/jvm/adapter.c \
+	contrib/jvm/code.c contrib/jvm/code.h \
+	contrib/jvm/events.c contrib/jvm/events.h \
+	contrib/jvm/hotspot.c contrib/jvm/hotspot.h \
+	contrib/jvm/lines.c contrib/jvm/lines.h \
+	contrib/jvm/methods.c contrib/jvm/methods.h \
+	contrib/jvm/ranges.c contrib/jvm/ranges.h \
+	contrib/jvm/text.c contrib/jvm/text.h
+lib_ringside_libringside_jvm_so_CFLAGS = $(ADAPTER_COMPILE) $(JVM_CFLAGS)
+lib_ringside_libringside_jvm_so_LDADD = $(LIBRINGSIDE) -ldl
+lib_ringside_libringside_jvm_so_LDFLAGS = $(ADAPTER_LINK)
+endif
+
+execcompanion_PROGRAMS += lib/ringside/libringside-node.so
+lib_ringside_libringside_node_so_SOURCES = \
+	contrib/node/adapter.c \
+	contrib/node/builtins.c contrib/node/builtins.h \
+	contrib/node/code.c contrib/node/code.h \
+	contrib/node/events.c contrib/node/events.h \
+	contrib/node/lines.c contrib/node/lines.h \
+	contrib/node/names.c contrib/node/names.h \
+	contrib/node/v8.c contrib/node/v8.h
+lib_ringside_libringside_node_so_CFLAGS = $(ADAPTER_COMPILE)
+lib_ringside_libringside_node_so_LDADD = $(LIBRINGSIDE) -ldl
+lib_ringside_libringside_node_so_LDFLAGS = $(ADAPTER_LINK)
+
+execnodeloaderdir = $(execcompaniondir)
+execnodeloader_DATA = lib/ringside/ringside-node.cjs
+lib/ringside/ringside-node.cjs: contrib/node/ringside-node.cjs
+	$(AM_V_GEN)$(MKDIR_P) lib/ringside && cp -f $(srcdir)/contrib/node/ringside-node.cjs $@
+EXTRA_DIST += contrib/node/ringside-node.cjs
+CLEANFILES += lib/ringside/ringside-node.cjs
+
+if LUAJIT
+execcompanion_PROGRAMS += lib/ringside/libringside-luajit.so
+lib_ringside_libringside_luajit_so_SOURCES = \
+	contrib/luajit/adapter.c \
+	contrib/luajit/exit_stubs.c contrib/luajit/exit_stubs.h \
+	contrib/luajit/reflect.c contrib/luajit/reflect.h \
+	contrib/luajit/traces.c contrib/luajit/traces.h
+lib_ringside_libringside_luajit_so_CFLAGS = $(ADAPTER_COMPILE) $(LUAJIT_CFLAGS)
+lib_ringside_libringside_luajit_so_LDADD = $(LIBRINGSIDE)
+lib_ringside_libringside_luajit_so_LDFLAGS = $(ADAPTER_LINK)
+endif
+
 # ---- The server ----
 
 if SERVER
@@ -231,6 +289,9 @@ bin_ringside_SOURCES = \
 	server/cli/options.c server/cli/options.h \
 	server/cli/paths.c server/cli/paths.h \
 	server/cli/ps.c \
+	server/cli/run.c \
+	server/cli/run_program.c server/cli/run_program.h \
+	server/cli/run_runtimes.c server/cli/run_runtimes.h \
 	server/cli/serve.c \
 	server/cli/tail.c \
 	server/cli/token.c \

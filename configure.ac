@@ -30,6 +30,18 @@ AS_IF([test "$enable_server" != no], [
 ])
 PKG_CHECK_MODULES([CHECK], [check], [], [AC_MSG_NOTICE([libcheck is missing, so `make check` will not work])])
 
+AC_ARG_VAR([JAVA_HOME], [the JDK whose headers build the JVM adapter; by default that of javac])
+jdk=${JAVA_HOME:-$(javac=$(command -v javac) && dirname "$(dirname "$(readlink -f "$javac")")")}
+AS_IF([test -f "$jdk/include/jvmticmlr.h" && grep -q JNI_VERSION_9 "$jdk/include/jni.h"],
+      [JVM_CFLAGS="-isystem '$jdk/include' -isystem '$jdk/include/linux'"],
+      [AC_MSG_NOTICE([no JDK 9 or later was found, so the JVM adapter is left out; install one, or set JAVA_HOME])])
+AC_SUBST([JVM_CFLAGS])
+AM_CONDITIONAL([JVM], [test -n "$JVM_CFLAGS"])
+
+PKG_CHECK_MODULES([LUAJIT], [luajit >= 2.1], [luajit=yes],
+                  [AC_MSG_NOTICE([LuaJIT's headers are missing, so the LuaJIT adapter is left out])])
+AM_CONDITIONAL([LUAJIT], [test "$luajit" = yes])
+
 # Programs built against a copy in a private prefix should run as they are.
 AS_CASE([$prefix], [/usr], [PKG_CONFIG_RPATH=], [PKG_CONFIG_RPATH='-Wl,-rpath,${libdir}'])
 AC_SUBST([PKG_CONFIG_RPATH])

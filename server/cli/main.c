@@ -11,6 +11,7 @@ static const struct command {
 } commands[] = {
     {"serve", command_serve, "Run the server"},
     {"demo", command_demo, "Run sample workloads, and a server if there is none"},
+    {"run", command_run, "Run a program with the agent, and its runtime's adapter"},
     {"ps", command_ps, "List the processes that a server knows"},
     {"tail", command_tail, "Print events as they happen"},
     {"token", command_token, "Print the server's token"},

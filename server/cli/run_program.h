@@ -1,0 +1,18 @@
+/* Finds out what `ringside run` is about to execute, without running it. */
+#ifndef SERVER_CLI_RUN_PROGRAM_H
+#define SERVER_CLI_RUN_PROGRAM_H
+
+#include <limits.h>
+
+struct run_program {
+    char path[PATH_MAX];
+    char name[NAME_MAX + 1];        /* as given, without its folder */
+    char target[NAME_MAX + 1];      /* the same, after following links */
+    char interpreter[NAME_MAX + 1]; /* from a script's first line, looking through `env`; else empty */
+    const char *refuses_preload;    /* why LD_PRELOAD would do nothing, or NULL */
+};
+
+/* Searches PATH as a shell does. Returns 0 or a negative errno. */
+int run_program_find(struct run_program *program, const char *command);
+
+#endif
