@@ -23,6 +23,7 @@ libproto_a_SOURCES = \
 	proto/bytes.h \
 	proto/code_change.c proto/code_change.h \
 	proto/control.h \
+	proto/mappings.c proto/mappings.h \
 	proto/packet.c proto/packet.h \
 	proto/perf_files.c proto/perf_files.h \
 	proto/processor.h \
@@ -57,6 +58,8 @@ libagent_a_SOURCES = \
 	agent/lifecycle.c agent/lifecycle.h \
 	agent/losses.c agent/losses.h \
 	agent/memory.c agent/memory.h \
+	agent/modules.c agent/modules.h \
+	agent/modules_loader.c agent/modules_loader.h \
 	agent/providers.c \
 	agent/registry.c agent/registry.h \
 	agent/ringside.h \
@@ -261,6 +264,15 @@ libserver_a_SOURCES = \
 	server/json/reader.c server/json/reader.h \
 	server/json/values.c server/json/values.h \
 	server/json/writer.c server/json/writer.h \
+	server/native/file.c server/native/file.h \
+	server/native/job.c server/native/job.h \
+	server/native/map.c server/native/map.h \
+	server/native/module.c server/native/module.h \
+	server/native/proc.c server/native/proc.h \
+	server/native/refresh.c server/native/refresh.h \
+	server/native/symbol.c server/native/symbol.h \
+	server/native/symbolizer_process.c server/native/symbolizer_process.h \
+	server/native/wire.h \
 	server/processes/code_refresh.c server/processes/code_refresh.h \
 	server/processes/event_type.c server/processes/event_type.h \
 	server/processes/process.c server/processes/process.h \
@@ -296,6 +308,19 @@ bin_ringside_SOURCES = \
 	server/cli/tail.c \
 	server/cli/token.c \
 	server/cli/token_file.c server/cli/token_file.h
+
+execcompanion_PROGRAMS += lib/ringside/symbolizer
+lib_ringside_symbolizer_CPPFLAGS = $(AM_CPPFLAGS) $(SYMBOLIZER_CFLAGS)
+lib_ringside_symbolizer_LDADD = libserver.a libproto.a $(SYMBOLIZER_LIBS) -liberty -ldl
+lib_ringside_symbolizer_SOURCES = \
+	server/native/symbolizer/debug_files.c server/native/symbolizer/debug_files.h \
+	server/native/symbolizer/describe.c server/native/symbolizer/describe.h \
+	server/native/symbolizer/functions.c server/native/symbolizer/functions.h \
+	server/native/symbolizer/image.c server/native/symbolizer/image.h \
+	server/native/symbolizer/intervals.c server/native/symbolizer/intervals.h \
+	server/native/symbolizer/plt.c server/native/symbolizer/plt.h \
+	server/native/symbolizer/sources.c server/native/symbolizer/sources.h \
+	server/native/symbolizer/main.c
 
 # These two build files into the program.
 server/http/handlers/libserver_a-site.$(OBJEXT): web/index.html web/style.css web/dist/app.js

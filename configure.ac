@@ -24,6 +24,8 @@ AC_ARG_ENABLE([server], [AS_HELP_STRING([--disable-server], [build only the agen
 AM_CONDITIONAL([SERVER], [test "$enable_server" != no])
 AS_IF([test "$enable_server" != no], [
     PKG_CHECK_MODULES([SERVER], [libmicrohttpd >= 0.9.75 libwebsockets >= 4.0 libuv libcjson libcurl >= 7.62])
+    PKG_CHECK_MODULES([SYMBOLIZER], [libdw >= 0.175 libelf zlib])
+    AC_CHECK_LIB([iberty], [cplus_demangle], [:], [AC_MSG_ERROR([libiberty is needed, to demangle names])])
     AC_PATH_PROG([NPM], [npm])
     AS_IF([test -z "$NPM" && test ! -f "$srcdir/web/dist/app.js"],
           [AC_MSG_ERROR([npm is needed to build the web page from a checkout; a release tarball has it built])])

@@ -1,6 +1,7 @@
 #include "agent/connection.h"
 
 #include <fcntl.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -50,6 +51,12 @@ int connection_send(const void *bytes, size_t size, const struct descriptors *de
 {
     int fd = owned_fd_get(&server);
     return fd < 0 ? -EBADF : packet_send(fd, bytes, size, descriptors);
+}
+
+size_t connection_unread_bytes(void)
+{
+    int bytes = 0, fd = owned_fd_get(&server);
+    return fd >= 0 && ioctl(fd, TIOCOUTQ, &bytes) == 0 ? (size_t)bytes : 0;
 }
 
 void connection_close(void)

@@ -14,6 +14,9 @@ bool connection_was_taken(void);
 
 int connection_send(const void *bytes, size_t size, const struct descriptors *descriptors);
 
+/* How much of the socket's buffer is taken by messages that the server has not read. */
+size_t connection_unread_bytes(void);
+
 /* Ends the connection, even if a child of raw fork(2) has a copy of the socket. */
 void connection_close(void);
 

@@ -12,6 +12,7 @@
 #include "agent/code/rundown.h"
 #include "agent/connection.h"
 #include "agent/memory.h"
+#include "agent/modules.h"
 #include "agent/registry.h"
 #include "agent/schema_store.h"
 #include "agent/writers.h"
@@ -109,6 +110,7 @@ static int introduce(struct control *control, bool kept_rules)
         .ticks = counter_read_in_order(clock_kind),
         .wall_time = time_now(CLOCK_REALTIME),
     };
+    modules_start();
     code_report_start();
     rundown_request(&control->rundown, 0);
     for (int i = 0; i < EAGER_RUNDOWN_STEPS && rundown_step(&control->rundown, false) == RUNDOWN_MORE; i++)
@@ -140,10 +142,14 @@ static void obey(struct control *control, size_t size, const struct descriptors 
     switch (size >= sizeof *message ? message->type : 0) {
     case MESSAGE_RULES:
         take_rules(message, size);
+        modules_check();
         control->backoff = FIRST_BACKOFF;
         break;
     case MESSAGE_RUNDOWN:
         rundown_request(&control->rundown, message->serial);
+        break;
+    case MESSAGE_REPORT_MODULES:
+        modules_request(message->serial);
         break;
     case MESSAGE_RECLAIM:
         writers_reclaim();
@@ -205,11 +211,12 @@ static void pause_for(struct control *control, int64_t duration)
 static void serve(struct control *control)
 {
     enum rundown_status status = rundown_step(&control->rundown, true);
-    if (status == RUNDOWN_NO_ROOM)
+    enum modules_status modules = modules_step();
+    if (status == RUNDOWN_NO_ROOM || (status == RUNDOWN_IDLE && modules == MODULES_NO_ROOM))
         pause_for(control, MILLISECOND);
     int64_t idle_timeout = writers_main_thread_exited() ? LAST_THREAD_POLL : NO_TIMEOUT;
     if (!load_ordered(&control->stopped))
-        listen_to_server(control, status == RUNDOWN_IDLE ? idle_timeout : 0);
+        listen_to_server(control, status == RUNDOWN_IDLE && modules == MODULES_IDLE ? idle_timeout : 0);
 }
 
 static void release(struct control *control)
@@ -315,6 +322,7 @@ struct control *control_stop(void)
     if (!control)
         return NULL;
     running = NULL;
+    modules_finish();
     disconnect();
     store_ordered(&control->stopped, 1);
     futex_wake(&control->stopped);

@@ -8,6 +8,7 @@
 #define PROTO_CONTROL_H
 
 #include "agent/ringside.h"
+#include "proto/mappings.h"
 #include "proto/shared_memory.h"
 
 #define PROTOCOL_VERSION 1
@@ -16,17 +17,21 @@
 
 enum message_type {
     /* From the agent. */
-    MESSAGE_HELLO = 1,         /* struct hello, with the descriptors of enum hello_descriptor */
-    MESSAGE_RULES_APPLIED = 2, /* struct rules_applied */
-    MESSAGE_DOORBELL = 3,      /* there is something to read */
-    MESSAGE_RESUMED = 4,       /* ringside_start no longer waits */
-    MESSAGE_CODE_COPIED = 5,   /* with the serial of the request */
+    MESSAGE_HELLO = 1,          /* struct hello, with the descriptors of enum hello_descriptor */
+    MESSAGE_RULES_APPLIED = 2,  /* struct rules_applied */
+    MESSAGE_DOORBELL = 3,       /* there is something to read */
+    MESSAGE_RESUMED = 4,        /* ringside_start no longer waits */
+    MESSAGE_CODE_COPIED = 5,    /* with the serial of the request */
+    MESSAGE_MODULES_BEGIN = 16, /* with a descriptor of the root folder, for finding debug files */
+    MESSAGE_MAPPING = 17,       /* struct mapping_message up to the path's NUL, with its file if that could be opened */
+    MESSAGE_MODULES_END = 18,   /* struct modules_end, with the serial of the last request before the report began */
     /* From the server. */
     MESSAGE_RULES = 64,     /* followed by every rule that now holds; see rule.h */
     MESSAGE_RUNDOWN = 65,   /* send every range again; `serial` comes back in CODE_RUNDOWN_END */
     MESSAGE_RECLAIM = 66,   /* seal the chunks that are marked idle, and those of dead threads */
     MESSAGE_RESUME = 67,    /* let ringside_start return */
     MESSAGE_COPY_CODE = 68, /* struct copy_code_request, with the descriptor of a memfd */
+    MESSAGE_REPORT_MODULES = 80,
 };
 
 struct message {
@@ -78,6 +83,39 @@ struct code_copy {
     uint64_t file_offset;
     uint32_t size;
     uint32_t range_id;
+};
+
+struct mapping_message {
+    struct message message;
+    struct mapping mapping;
+};
+
+/* How many modules the dynamic loader has ever loaded and unloaded. */
+struct loader_counts {
+    uint64_t known;
+    uint64_t loads;
+    uint64_t unloads;
+};
+
+/* The mappings were read between these two moments of CLOCK_REALTIME. */
+struct module_report {
+    int64_t began;
+    int64_t ended;
+    struct loader_counts before;
+    struct loader_counts after;
+    uint64_t last; /* not 0: the process is exiting, or has called ringside_stop */
+};
+
+enum modules_outcome {
+    MODULES_FAILED,
+    MODULES_LISTED,
+    MODULES_UNCHANGED, /* the last list still holds, and no other was begun */
+};
+
+struct modules_end {
+    struct message message;
+    uint64_t outcome;
+    struct module_report report;
 };
 
 #endif

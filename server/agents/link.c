@@ -9,6 +9,7 @@
 #include "server/agents/drain.h"
 #include "server/base/limits.h"
 #include "server/base/state_lock.h"
+#include "server/native/refresh.h"
 #include "server/processes/code_refresh.h"
 #include "server/sessions/intake.h"
 #include "server/symbols/perf_export.h"
@@ -18,6 +19,7 @@
 
 /* An agent that chatters must not keep the loop from the others. */
 #define MESSAGES_PER_TURN 64
+#define MESSAGES_AFTER_EXIT 4096 /* more than a socket holds */
 
 #define REMEMBERED_OUTCASTS 256
 
@@ -107,6 +109,15 @@ static bool copy_code(struct process *process, const struct jitdump_file *file)
            packet_send(link->socket, &request, sizeof request, &(struct descriptors){{file->fd}, 1}) == 0;
 }
 
+/* Even if it cannot be sent, the agent's last report may be on its way. */
+static bool request_modules(struct process *process)
+{
+    struct link *link = process->feed_context;
+    if (link->socket >= 0)
+        send_message(link, MESSAGE_REPORT_MODULES, process->native.asked);
+    return link->socket >= 0;
+}
+
 static const struct process_feed agent_feed = {catch_up, send_rules, request_rundown, resume, copy_code};
 
 /* ---- The end ---- */
@@ -151,14 +162,14 @@ static void on_timeout(uv_timer_t *timer)
     finish(timer->data, true);
 }
 
-static bool read_messages(struct link *link);
+static bool read_messages(struct link *link, int limit);
 
 static void on_exit_seen(uv_poll_t *poll, int status, int events)
 {
     (void)status, (void)events;
     WITH_STATE_LOCK;
     struct link *link = poll->data;
-    if (link->socket < 0 || read_messages(link))
+    if (link->socket < 0 || read_messages(link, MESSAGES_AFTER_EXIT))
         finish(link, true);
 }
 
@@ -281,13 +292,15 @@ static bool greet(struct link *link, struct hello *hello, size_t size, struct de
         code_refresh_note_loss(process, process->code.latest_change);
     drain_watch_socket(link->socket);
     send_rules(process);
+    native_follow_agent(process, request_modules);
     return true;
 }
 
-static void obey(struct link *link, const struct message *message, size_t size)
+static void obey(struct link *link, struct message *message, size_t size, struct descriptors *descriptors)
 {
     struct process *process = link->delivery.process;
     bool understood = size >= (message->type == MESSAGE_RULES_APPLIED ? sizeof(struct rules_applied) : sizeof *message);
+    understood = understood && native_take_message(process, message, size, descriptors);
     if (!understood || message->type == MESSAGE_HELLO || message->type == 0 || message->type >= MESSAGE_RULES)
         link->delivery.fault = "it sent a message that makes no sense";
     else if (message->type == MESSAGE_RULES_APPLIED)
@@ -301,10 +314,14 @@ static void obey(struct link *link, const struct message *message, size_t size)
 }
 
 /* Returns whether the link is still there. */
-static bool read_messages(struct link *link)
+static bool read_messages(struct link *link, int limit)
 {
-    for (int turn = 0; turn < MESSAGES_PER_TURN; turn++) {
-        struct hello packet; /* the longest message that is understood */
+    for (int turn = 0; turn < limit; turn++) {
+        union {
+            struct message message;
+            struct hello hello;
+            struct mapping_message mapping;
+        } packet; /* the longest messages that are understood */
         struct descriptors descriptors;
         ssize_t size = packet_receive(link->socket, &packet, sizeof packet, &descriptors, MSG_DONTWAIT);
         if (size == -EAGAIN || size == -EINTR)
@@ -314,9 +331,9 @@ static bool read_messages(struct link *link)
             continue;
         bool accepted = true;
         if (size > 0 && link->delivery.process)
-            obey(link, &packet.message, (size_t)size);
+            obey(link, &packet.message, (size_t)size, &descriptors);
         else if (size > 0)
-            accepted = greet(link, &packet, (size_t)size, &descriptors);
+            accepted = greet(link, &packet.hello, (size_t)size, &descriptors);
         descriptors_close(&descriptors);
         if (size <= 0)
             return on_socket_closed(link);
@@ -337,7 +354,7 @@ static void on_readable(uv_poll_t *poll, int status, int events)
     if (status < 0)
         uv_poll_start(poll, UV_READABLE, on_readable);
     WITH_STATE_LOCK;
-    read_messages(poll->data);
+    read_messages(poll->data, MESSAGES_PER_TURN);
     loop_announce_change();
 }
 
@@ -363,7 +380,7 @@ void link_create(int socket)
 /* Greeting one may end others, so the search begins anew each time. The oldest goes first. */
 void links_greet(void)
 {
-    for (struct link *oldest;; read_messages(oldest)) {
+    for (struct link *oldest;; read_messages(oldest, MESSAGES_PER_TURN)) {
         struct link *link;
         oldest = NULL;
         LIST_FOREACH (link, &links, entry)

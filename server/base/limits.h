@@ -15,6 +15,16 @@
 #define LIMIT_CODE_HISTORY_BYTES (64 * MIB)
 #define LIMIT_JITDUMP_BYTES (1 * GIB)
 
+#define LIMIT_NATIVE_MODULES 4096          /* executable mappings of files, in one process */
+#define LIMIT_NATIVE_UNLOADED_MODULES 1024 /* remembered, for one process */
+#define LIMIT_NATIVE_FILES 8192 /* held open for all processes, and at most a quarter of the server's descriptors */
+#define LIMIT_NATIVE_NAME_BYTES (16 * KIB)
+#define LIMIT_NATIVE_REPLY_BYTES (512 * MIB) /* of native symbols, for one request */
+#define LIMIT_SYMBOLIZER_FILES 128           /* kept parsed */
+#define LIMIT_SYMBOLIZER_BYTES (4 * GIB)
+#define LIMIT_SYMBOLIZER_WAIT (60 * SECOND) /* for one reply */
+#define LIMIT_SYMBOLIZER_IDLE (60 * SECOND)
+
 #define LIMIT_SESSIONS 1024
 #define LIMIT_SESSION_PROVIDERS 64
 #define LIMIT_SESSION_MIN_BYTES (1 * KIB)

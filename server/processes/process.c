@@ -61,6 +61,7 @@ void process_release(struct process *process)
         event_type_release(process->types.items[i]);
     free(process->types.items);
     code_map_clear(&process->code);
+    native_map_clear(&process->native);
     free(process->name);
     free(process->runtime);
     free(process->agent_version);

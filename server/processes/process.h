@@ -5,6 +5,7 @@
 #include <sys/queue.h>
 
 #include "server/base/error.h"
+#include "server/native/map.h"
 #include "server/processes/event_type.h"
 #include "server/symbols/code_map.h"
 
@@ -58,6 +59,7 @@ struct process {
 
     ARRAY_OF(struct event_type *) types; /* by number; some of the first are NULL */
     struct code_map code;
+    struct native_map native;
     struct audience *audience; /* the sessions that take from it */
 
     /* Rundowns are numbered, and one runs at a time. Number 0 is the one that a feed begins with. */

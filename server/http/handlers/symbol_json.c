@@ -51,6 +51,51 @@ void symbol_write_resolved(struct buffer *json, const struct code_range *range, 
     json_end_array(json);
 }
 
+static void write_if_known(struct buffer *json, const char *key, const char *text)
+{
+    if (text)
+        json_string(json, key, text);
+}
+
+static void write_native_frames(struct buffer *json, const struct native_symbol *symbol)
+{
+    const char *frames = symbol->frames;
+    for (uint32_t i = 0; i < symbol->place.frame_count; i++) {
+        struct native_frame frame = native_frame_next(&frames);
+        struct ringside_code_line line = {.file = frame.file, .line = frame.line};
+        if (i == 0) {
+            write_place(json, line);
+            json_begin_array(json, "frames");
+        }
+        json_begin_object(json, NULL);
+        json_string(json, "function", frame.function ? frame.function : "??");
+        write_place(json, line);
+        json_end_object(json);
+    }
+    if (symbol->place.frame_count > 0)
+        json_end_array(json);
+}
+
+/* With no symbol, the range begins where the file's first byte would be, so that `offset` is one in the file. */
+void symbol_write_native(struct buffer *json, const struct native_module *module, const struct native_symbol *symbol,
+                         uint64_t address)
+{
+    uint64_t start = symbol->name ? address - symbol->place.offset : module->start - module->file_offset;
+    json_address(json, "start", start);
+    json_unsigned(json, "size", symbol->name ? symbol->place.size : module->end - start);
+    json_string(json, "name", symbol->name);
+    json_string(json, "kind", "native");
+    json_null(json, "heap");
+    json_string(json, "module", module->path);
+    json_unsigned(json, "offset", address - start);
+    if (symbol->place.has_address)
+        json_address(json, "module_address", symbol->place.address);
+    write_if_known(json, "build_id", symbol->build_id);
+    write_if_known(json, "linkage_name", symbol->linkage_name);
+    write_if_known(json, "warning", symbol->warning);
+    write_native_frames(json, symbol);
+}
+
 void symbol_write_doubts(struct buffer *json, bool uncertain, bool before_horizon)
 {
     json_boolean(json, "uncertain", uncertain);
