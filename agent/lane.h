@@ -16,7 +16,11 @@
 
 #include "agent/connection.h"
 #include "proto/atomics.h"
+#include "proto/processor.h"
 #include "proto/shared_memory.h"
+
+/* The lines ahead were last read by the server's core. Asking for them early hides the trip. */
+#define PREFETCH_BYTES 1024
 
 /* All zeros is a lane with no chunk. It lives in private memory, where no server can change it. */
 struct lane {
@@ -54,16 +58,19 @@ void lane_finish_revoking(struct lane *lane);
 
 static inline bool lane_fits(const struct lane *lane, size_t bytes)
 {
-    return lane->used + bytes <= load_relaxed(&lane->limit);
+    return lane->used + (uint32_t)bytes <= load_relaxed(&lane->limit);
 }
 
-/* Returns the place for the payload. */
-static inline void *lane_append(struct lane *lane, uint64_t ticks, uint16_t type, size_t size)
+/* The caller fills in the stamp and the payload. */
+static inline struct record *lane_append(struct lane *lane, uint16_t type, size_t size)
 {
-    struct record *record = (void *)(lane->bytes + lane->used);
-    *record = (struct record){.ticks = ticks, .size = (uint32_t)size, .type = type};
-    lane->used += (uint32_t)record_bytes(size);
-    return record + 1;
+    uint32_t used = lane->used;
+    struct record *record = (void *)(lane->bytes + used);
+    processor_prefetch_for_write((const uint8_t *)record + PREFETCH_BYTES);
+    lane->used = used + (uint32_t)record_bytes(size);
+    /* The size, the type and the flags, in one store. */
+    store_relaxed((uint64_t *)(void *)record + 1, (uint64_t)type << 32 | size);
+    return record;
 }
 
 /* Ends a write. */

@@ -96,8 +96,9 @@ RINGSIDE_API void ringside_private_register(struct ringside_event *const *first,
 RINGSIDE_API void ringside_private_unregister(struct ringside_event *const *first);
 
 /* A payload of at most 32 bytes travels in registers, in one call where reserve and commit would take two. */
-RINGSIDE_API void ringside_private_write_words(struct ringside_event *event, uint64_t first, uint64_t second,
-                                               size_t size, uint64_t third, uint64_t fourth);
+RINGSIDE_API void ringside_private_write_16(struct ringside_event *event, uint64_t first, size_t size, uint64_t second);
+RINGSIDE_API void ringside_private_write_32(struct ringside_event *event, uint64_t first, size_t size, uint64_t second,
+                                            uint64_t third, uint64_t fourth);
 
 /* The linker bounds each executable's or library's section of events with these. */
 extern struct ringside_event *const __start_ringside_events[] RINGSIDE_PRIVATE_PER_MODULE;
@@ -265,8 +266,10 @@ RINGSIDE_PRIVATE_INLINE unsigned char *ringside_private_put_bytes(unsigned char 
         (void)ringside_at, (void)ringside_last; \
         if (!ringside_fixed || ringside_size > sizeof ringside_words) \
             ringside_commit(ringside_payload); \
+        else if (ringside_size <= 16) \
+            ringside_private_write_16(&event, ringside_words[0], ringside_size, ringside_words[1]); \
         else \
-            ringside_private_write_words(&event, ringside_words[0], ringside_words[1], ringside_size, \
+            ringside_private_write_32(&event, ringside_words[0], ringside_size, ringside_words[1], \
                 ringside_words[2], ringside_words[3]); \
     } \
     enum { provider##_0_id_##id }

@@ -9,9 +9,6 @@
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 #define OUT_OF_LINE __attribute__((noinline))
 
-/* The lines ahead were last read by the server's core. Asking for them early hides the trip. */
-#define PREFETCH_BYTES 512
-
 struct open_write {
     struct lane *lane; /* NULL: the event is disabled or dropped */
     union {
@@ -65,6 +62,13 @@ static ALWAYS_INLINE void leave(struct lane *lane)
     store_release(&lane->busy, 0);
 }
 
+static ALWAYS_INLINE struct open_write open_record(struct lane *lane, uint32_t word, size_t size, uint64_t ticks)
+{
+    struct record *record = lane_append(lane, enable_word_type(word), size);
+    record->ticks = ticks;
+    return (struct open_write){lane, {record + 1}};
+}
+
 static struct lane *enter_any_lane(const struct ringside_event *event, uint32_t word, size_t bytes)
 {
     struct writer *writer = writer_for_thread();
@@ -92,7 +96,7 @@ static OUT_OF_LINE struct open_write begin_slowly(const struct ringside_event *e
     PRESERVE_ERRNO;
     struct lane *lane = size <= RINGSIDE_MAX_PAYLOAD ? enter_any_lane(event, word, record_bytes(size)) : NULL;
     if (lane)
-        return (struct open_write){lane, {lane_append(lane, clock_ticks(), enable_word_type(word), size)}};
+        return open_record(lane, word, size, clock_ticks());
     losses_count(writer_thread_id(), enable_word_type(word));
     return (struct open_write){.error = size <= RINGSIDE_MAX_PAYLOAD ? -ENOBUFS : -EMSGSIZE};
 }
@@ -116,8 +120,7 @@ static ALWAYS_INLINE struct open_write begin(const struct ringside_event *event,
     struct lane *lane = size <= RINGSIDE_MAX_PAYLOAD ? enter_fast_lane(word, record_bytes(size)) : NULL;
     if (unlikely(!lane))
         return begin_slowly(event, size);
-    processor_prefetch_for_write(lane->bytes + lane->used + PREFETCH_BYTES);
-    return (struct open_write){lane, {lane_append(lane, processor_counter(), enable_word_type(word), size)}};
+    return open_record(lane, word, size, processor_counter());
 }
 
 static ALWAYS_INLINE void finish(struct lane *lane)
@@ -174,7 +177,7 @@ int ringside_write_gather(struct ringside_event *event, const struct iovec *part
     return 0;
 }
 
-static OUT_OF_LINE void write_words_slowly(struct ringside_event *event, uint64_t first, uint64_t second, size_t size,
+static OUT_OF_LINE void write_words_slowly(struct ringside_event *event, uint64_t first, size_t size, uint64_t second,
                                            uint64_t third, uint64_t fourth)
 {
     struct open_write write = begin_slowly(event, size);
@@ -186,25 +189,31 @@ static OUT_OF_LINE void write_words_slowly(struct ringside_event *event, uint64_
     finish(write.lane);
 }
 
-void ringside_private_write_words(struct ringside_event *event, uint64_t first, uint64_t second, size_t size,
-                                  uint64_t third, uint64_t fourth)
+/* With room for `count` words there is no need to see how many the payload has: the next record overwrites the rest. */
+static ALWAYS_INLINE void write_words(struct ringside_event *event, size_t size, const uint64_t words[4], size_t count)
 {
     uint32_t word = load_relaxed(&event->private_enabled);
-    /* With room for four words there is no need to count them: the next record overwrites the spare ones. */
-    struct lane *lane = enter_fast_lane(word, record_bytes(32));
+    struct lane *lane = enter_fast_lane(word, record_bytes(8 * count));
     if (unlikely(!lane)) {
-        write_words_slowly(event, first, second, size, third, fourth);
+        write_words_slowly(event, words[0], size, words[1], words[2], words[3]);
         return;
     }
-    processor_prefetch_for_write(lane->bytes + lane->used + PREFETCH_BYTES);
-    uint64_t *words = lane_append(lane, processor_counter(), enable_word_type(word), size);
-    words[0] = first;
-    words[1] = second;
-    if (size > 16) {
-        words[2] = third;
-        words[3] = fourth;
-    }
+    struct record *record = lane_append(lane, enable_word_type(word), size);
+    for (size_t i = 0; i < count; i++)
+        store_relaxed((uint64_t *)(record + 1) + i, words[i]); /* keeps them out of vector registers */
+    record->ticks = processor_counter();
     finish(lane);
+}
+
+void ringside_private_write_16(struct ringside_event *event, uint64_t first, size_t size, uint64_t second)
+{
+    write_words(event, size, (const uint64_t[4]){first, second}, 2);
+}
+
+void ringside_private_write_32(struct ringside_event *event, uint64_t first, size_t size, uint64_t second,
+                               uint64_t third, uint64_t fourth)
+{
+    write_words(event, size, (const uint64_t[4]){first, second, third, fourth}, 4);
 }
 
 static uint32_t offset_of_reservation(const struct lane *lane)
@@ -221,8 +230,9 @@ void *ringside_reserve(struct ringside_event *event, size_t size)
         return NULL;
     write.lane->reservation = write.payload;
     /* If the thread dies before it commits, the server finds this and counts the event as lost. */
-    uint64_t type = ((const struct record *)write.payload)[-1].type;
-    store_release(&write.lane->chunk->progress, type << PROGRESS_OPEN_SHIFT | offset_of_reservation(write.lane));
+    uint16_t type;
+    memcpy(&type, &((const struct record *)write.payload)[-1].type, sizeof type);
+    store_release(&write.lane->chunk->progress, (uint64_t)type << PROGRESS_OPEN_SHIFT | offset_of_reservation(write.lane));
     return write.payload;
 }
 

@@ -36,9 +36,9 @@ static inline void processor_relax(void)
 }
 
 /* Processors that lack this instruction take it for a no-op. */
-static inline void processor_prefetch_for_write(const void *address)
+static inline void processor_prefetch_for_write(const uint8_t *address)
 {
-    __asm__("prefetchw %0" : : "m"(*(const char *)address));
+    __asm__ volatile("prefetchw %0" : : "m"(*address));
 }
 
 #elif defined(__aarch64__)
@@ -64,7 +64,7 @@ static inline void processor_relax(void)
     __asm__ volatile("yield");
 }
 
-static inline void processor_prefetch_for_write(const void *address)
+static inline void processor_prefetch_for_write(const uint8_t *address)
 {
     __builtin_prefetch(address, 1);
 }

@@ -38,7 +38,9 @@ static bool write_change(struct code_change change, const struct code_descriptio
         !lane_make_room(&lane, &(struct room_request){.bytes = record_bytes(size), .for_code = true}))
         return false;
     change.tid = writer_thread_id();
-    struct code_change *payload = lane_append(&lane, ticks, TYPE_CODE_CHANGE, size);
+    struct record *record = lane_append(&lane, TYPE_CODE_CHANGE, size);
+    struct code_change *payload = (void *)(record + 1);
+    record->ticks = ticks;
     *payload = change;
     if (description)
         memcpy(payload + 1, description, description->bytes);
