@@ -44,9 +44,5 @@ PKG_CHECK_MODULES([LUAJIT], [luajit >= 2.1], [luajit=yes],
                   [AC_MSG_NOTICE([LuaJIT's headers are missing, so the LuaJIT adapter is left out])])
 AM_CONDITIONAL([LUAJIT], [test "$luajit" = yes])
 
-# Programs built against a copy in a private prefix should run as they are.
-AS_CASE([$prefix], [/usr], [PKG_CONFIG_RPATH=], [PKG_CONFIG_RPATH='-Wl,-rpath,${libdir}'])
-AC_SUBST([PKG_CONFIG_RPATH])
-
 AC_CONFIG_FILES([Makefile agent/ringside.pc])
 AC_OUTPUT

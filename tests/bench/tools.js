@@ -18,7 +18,7 @@ export async function compile(owner, source, flags) {
   const ringside = async () =>
     (await output(owner, "pkg-config", ["--cflags", "--libs", "ringside"], { env })).trim().split(" ");
   const common = ["-O2", "-g", "-D_GNU_SOURCE", `-I${SOURCE}`, join(SOURCE, "tests/bench", source), "-o", program];
-  await output(owner, "cc", [...common, ...(flags ?? (await ringside()))]);
+  await output(owner, "cc", [...common, ...(flags ?? [...(await ringside()), `-Wl,-rpath,${BUILD}/lib`])]);
   return program;
 }
 
