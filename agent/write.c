@@ -232,7 +232,8 @@ void *ringside_reserve(struct ringside_event *event, size_t size)
     /* If the thread dies before it commits, the server finds this and counts the event as lost. */
     uint16_t type;
     memcpy(&type, &((const struct record *)write.payload)[-1].type, sizeof type);
-    store_release(&write.lane->chunk->progress, (uint64_t)type << PROGRESS_OPEN_SHIFT | offset_of_reservation(write.lane));
+    store_release(&write.lane->chunk->progress,
+                  (uint64_t)type << PROGRESS_OPEN_SHIFT | offset_of_reservation(write.lane));
     return write.payload;
 }
 

@@ -13,6 +13,8 @@
 #define ROUND_UP(value, step) (((value) + (step)-1) / (step) * (step))
 #define CONTAINER_OF(pointer, type, member) ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 
+#define CACHE_LINE 64
+
 #define KIB ((size_t)1024)
 #define MIB (1024 * KIB)
 #define GIB (1024 * MIB)

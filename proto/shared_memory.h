@@ -18,8 +18,6 @@
 
 #include "proto/basics.h"
 
-#define CACHE_LINE 64
-
 /* Event types are numbered by the agent. The first few have fixed meanings. */
 enum {
     TYPE_CODE_CHANGE = 1, /* a struct code_change */

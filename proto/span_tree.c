@@ -35,6 +35,21 @@ void *span_tree_at_or_before(const struct span_tree *tree, uint64_t address)
     return item;
 }
 
+void span_tree_prefetch(const struct span_tree *tree, const uint64_t *addresses, size_t count)
+{
+    const struct span_node *nodes[SPAN_TREE_PREFETCH_COUNT];
+    for (size_t i = 0; i < count; i++)
+        nodes[i] = tree->root;
+    for (unsigned level = tree->height; level > 0; level--) {
+        for (size_t i = 0; i < count; i++) {
+            unsigned before = keys_at_or_before(nodes[i], addresses[i]);
+            nodes[i] = nodes[i]->items[before > 0 ? before - 1 : 0];
+            for (size_t offset = 0; offset < (level > 1 ? sizeof *nodes[i] : 1); offset += CACHE_LINE)
+                __builtin_prefetch((const char *)nodes[i] + offset);
+        }
+    }
+}
+
 void *span_tree_after(const struct span_tree *tree, uint64_t address)
 {
     void *next = NULL; /* the nearest item to the right of the path */

@@ -39,6 +39,11 @@ void span_tree_remove(struct span_tree *tree, const struct span *span);
 /* Frees the tree's own memory, and passes each span to `release`. */
 void span_tree_clear(struct span_tree *tree, void (*release)(void *span));
 
+#define SPAN_TREE_PREFETCH_COUNT 32
+
+/* Warms the cache for searches of up to that many addresses. Their misses overlap, where one search's cannot. */
+void span_tree_prefetch(const struct span_tree *tree, const uint64_t *addresses, size_t count);
+
 /* Each returns a span, or NULL. */
 void *span_tree_at_or_before(const struct span_tree *tree, uint64_t address);
 void *span_tree_at_or_after(const struct span_tree *tree, uint64_t address);

@@ -43,6 +43,13 @@ static inline const char *code_range_name(const struct code_range *range)
     return code_name(code_range_description(range));
 }
 
+/* The range, and the start of its name. */
+static inline void code_range_prefetch(const struct code_range *range)
+{
+    for (size_t line = 0; line < 3; line++)
+        __builtin_prefetch((const char *)range + line * CACHE_LINE);
+}
+
 static inline bool code_range_is_stub(const struct code_range *range)
 {
     return range->kind == RINGSIDE_CODE_STUB;

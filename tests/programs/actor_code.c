@@ -118,7 +118,9 @@ static atomic_bool stirring;
 
 static void *stir(void *first_seed)
 {
-    for (unsigned seed = (unsigned)(uintptr_t)first_seed; stirring;) {
+    unsigned seed = (unsigned)(uintptr_t)first_seed;
+    /* So few that they fit in the agent's memory, however slow the server is. */
+    for (int call = 0; call < 40000 && stirring; call++) {
         char *start = (char *)0x100000 + (size_t)(rand_r(&seed) % 2000) * 32;
         char *other = (char *)0x100000 + (size_t)(rand_r(&seed) % 2000) * 32;
         enum ringside_code_kind kind = (enum ringside_code_kind)(1 + rand_r(&seed) % 4);
@@ -130,7 +132,7 @@ static void *stir(void *first_seed)
             ringside_code_move(stirred_heap, kind, start, other);
         else
             ringside_code_remove(stirred_heap, kind, start);
-        if (rand_r(&seed) % 64 == 0)
+        if (call % 16 == 0)
             nanosleep(&(struct timespec){0, 100000}, NULL);
     }
     return NULL;

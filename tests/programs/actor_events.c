@@ -193,13 +193,14 @@ static long long signals(char **words)
 }
 
 static pthread_key_t farewell_key;
+static uint64_t farewell_rounds;
 static _Thread_local uint64_t farewells;
 
-/* Runs in every round of destructors, so also after the agent's own. */
+/* Its key is newer than the agent's, so it runs after the agent's destructor in each round. */
 static void say_farewell(void *thread)
 {
     RINGSIDE_EMIT(test, numbered, (uintptr_t)thread - 1, ++farewells);
-    if (farewells < 3)
+    if (farewells < farewell_rounds)
         pthread_setspecific(farewell_key, thread);
 }
 
@@ -210,9 +211,10 @@ static void *live_briefly(void *thread)
     return NULL;
 }
 
-/* churn COUNT: that many threads in turn. Each writes once while it lives, and three times as it exits. */
+/* churn COUNT ROUNDS: that many threads in turn. Each writes once, and again in so many rounds of destructors. */
 static long long churn(char **words)
 {
+    farewell_rounds = number(words[1]);
     pthread_key_create(&farewell_key, say_farewell);
     for (uintptr_t i = 0; i < number(words[0]); i++) {
         pthread_t thread;

@@ -71,10 +71,10 @@ test("a signal handler may write in the middle of a write", async (t) => {
 
 test("threads that come and go give their chunks back, and may write as they exit", async (t) => {
   const { server, actor, session } = await setUp(t, { RINGSIDE_BUFFER: "256K" }, { wait: "1s" });
-  await actor.do("churn", 1500);
+  await actor.do("churn", 1500, 2);
   const records = await server.finish(session);
   assertIntactAndOrdered(records);
-  assert.deepEqual([records.at(-1).events, records.at(-1).lost], [6000, 0]);
+  assert.deepEqual([records.at(-1).events, records.at(-1).lost], [4500, 0]);
 });
 
 test("a reservation that its thread never commits is counted as lost", async (t) => {

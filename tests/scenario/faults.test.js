@@ -55,7 +55,7 @@ test("losses from more threads than the table holds have no tid, and are still e
   const actor = await Actor.start(server, { env: { RINGSIDE_BUFFER: "256K" } });
   const session = await server.session();
   await server.child.pause();
-  await actor.do("churn", 4500);
+  await actor.do("churn", 4500, 3);
   server.child.kill("SIGCONT");
   const records = await server.finish(session);
   assert.ok(records.some((record) => record.type === "lost" && record.tid === null));

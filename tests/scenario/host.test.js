@@ -118,6 +118,24 @@ test("the agent's thread does not keep a process alive after its last own thread
   assert.equal(eventsOf(await server.finish(session), "plain").length, 1);
 });
 
+test("chunks come back from threads that wrote after the agent's last destructor", async (t) => {
+  const server = await Server.start(t);
+  const actor = await Actor.start(server, { env: { RINGSIDE_BUFFER: "256K" } });
+  const session = await server.session({ wait: "1s" });
+  await actor.do("churn", 1000, 4);
+  assert.deepEqual((await server.finish(session)).at(-1), { type: "end", reason: "stopped", events: 5000, lost: 0 });
+});
+
+test("ten thousand idle threads do not starve a busy one", async (t) => {
+  const server = await Server.start(t);
+  const actor = await Actor.start(server);
+  const session = await server.session({ wait: "1s", max_bytes: 4096 });
+  await actor.do("idlers", 10000);
+  await actor.do("emit", 0, 2000000);
+  const { events, lost } = await server.post(`${session}/stop`);
+  assert.deepEqual([events, lost], [2010000, 0]);
+});
+
 test("a limit on file sizes brings the host no SIGXFSZ", async (t) => {
   const server = await Server.start(t);
   const actor = await Actor.start(server, { first: ["limit-file-size 4096", "start"] });

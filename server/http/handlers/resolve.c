@@ -10,6 +10,7 @@
 #include "server/native/refresh.h"
 
 #define LOOKUPS_PER_TURN 4096
+#define WRITE_AHEAD 8
 
 struct lookup {
     uint64_t address;
@@ -66,10 +67,23 @@ static void for_each_lookup(const struct request *request, lookup_step *step)
     }
 }
 
+/* In a large map a lookup is little but cache misses, so they are taken many at a time. */
+static void prefetch_from(const struct code_map *map, const struct lookups *lookups, size_t first)
+{
+    uint64_t addresses[SPAN_TREE_PREFETCH_COUNT];
+    size_t count = MIN(lookups->count - first, COUNT_OF(addresses));
+    for (size_t i = 0; i < count; i++)
+        addresses[i] = lookups->items[first + i].address;
+    span_tree_prefetch(&map->levels[false], addresses, count);
+}
+
 static void look_up_generated(const struct request *request, struct lookup *lookup)
 {
     struct lookups *lookups = request->state;
     const struct code_map *map = &request->process->code;
+    size_t index = (size_t)(lookup - lookups->items);
+    if (index % SPAN_TREE_PREFETCH_COUNT == 0)
+        prefetch_from(map, lookups, index);
     lookup->range = code_map_resolve(map, lookup->address, lookup->time);
     lookup->is_native = false;
     /* A range that is remembered is right at any time, but a block may have had a stub that is forgotten. */
@@ -190,6 +204,8 @@ static void reply_resolved(struct request *request)
     json_begin_object(&json, NULL);
     json_begin_array(&json, "symbols");
     for (const struct lookup *lookup = lookups->items; lookup < lookups->items + lookups->count; lookup++) {
+        if (lookups->items + lookups->count - lookup > WRITE_AHEAD && lookup[WRITE_AHEAD].range)
+            code_range_prefetch(lookup[WRITE_AHEAD].range);
         uncertain |= lookup->uncertain;
         before_horizon |= lookup->before_horizon;
         if (!lookup->range && !lookup->is_native) {
