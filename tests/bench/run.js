@@ -2,9 +2,10 @@
 import { cpus, release } from "node:os";
 import { decode, gather, idle, latency, rate, write } from "./events.js";
 import { ranges } from "./ranges.js";
+import { adapters, coverage } from "./runtimes.js";
 
 /** Each takes an owner for its processes, and returns rows. */
-const benchmarks = { write, gather, rate, decode, latency, idle, ranges };
+const benchmarks = { write, gather, rate, decode, latency, idle, ranges, coverage, adapters };
 
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(benchmarks);
 const unknown = names.find((name) => !Object.hasOwn(benchmarks, name));

@@ -131,7 +131,8 @@ test("a worker's code has a heap of its own, which goes with the worker", async 
 test("a collection is a pair of events, with the heap's use as Node gives it", async (t) => {
   const server = await Server.start(t);
   const session = await server.session({ providers: [{ name: "Ringside-Node", keywords: "0x1" }] });
-  const source = "let a = new Array(3e6).fill(1.5); a = null; gc(); v8.getHeapStatistics().used_heap_size";
+  const source =
+    "(() => { a = new Array(3e6).fill(1.5) })(); gc(); a = null; gc(); v8.getHeapStatistics().used_heap_size";
   const { pid, output: used } = await evaluate(server, ["--expose-gc", "-p", `const v8 = require("v8"); ${source}`]);
   await server.exited(pid);
   const [start, end] = eventsOf(await server.finish(session))
