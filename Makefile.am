@@ -350,6 +350,7 @@ tests_unit_tests_SOURCES = \
 	tests/unit/code_map.c \
 	tests/unit/json_values.c \
 	tests/unit/main.c \
+	tests/unit/native_map.c \
 	tests/unit/parsing.c \
 	tests/unit/proto.c \
 	tests/unit/session_log.c \
@@ -366,3 +367,8 @@ tests_actor_SOURCES = tests/programs/actor.c tests/programs/actor.h tests/progra
 	tests/programs/actor_events.c tests/programs/actor_host.c
 tests_actor_LDADD = $(LIBRINGSIDE)
 tests_actor_LDFLAGS = $(TEST_PROGRAM_RPATH)
+
+check_PROGRAMS += tests/native-host
+tests_native_host_SOURCES = tests/programs/native_host.c
+tests_native_host_LDADD = $(LIBRINGSIDE) -ldl
+tests_native_host_LDFLAGS = $(TEST_PROGRAM_RPATH)

@@ -20,6 +20,7 @@
 #define FIRST_BACKOFF (10 * MILLISECOND)
 #define LAST_BACKOFF (500 * MILLISECOND)
 #define JOIN_TIMEOUT (200 * MILLISECOND)
+#define PROMPT_SERVER (5 * MILLISECOND)
 #define LAST_THREAD_POLL (100 * MILLISECOND)
 
 /* So many steps of the first rundown come before the hello, so that a process which exits at once is still named. */
@@ -40,6 +41,7 @@ struct control {
     uint32_t owners;  /* the thread, and whoever stops it */
     int64_t backoff;
     bool was_interrupted;
+    bool is_holding_back;
     struct rundown rundown;
     union {
         struct message message;
@@ -151,6 +153,9 @@ static void obey(struct control *control, size_t size, const struct descriptors 
     case MESSAGE_REPORT_MODULES:
         modules_request(message->serial);
         break;
+    case MESSAGE_CHECK_MODULES:
+        modules_check();
+        break;
     case MESSAGE_RECLAIM:
         writers_reclaim();
         break;
@@ -208,10 +213,29 @@ static void pause_for(struct control *control, int64_t duration)
     futex_wait(&control->stopped, 0, duration);
 }
 
+/* Reporting modules now would take the processor from the server, whose rules ringside_start is waiting for. */
+static bool start_has_priority(void)
+{
+    return (load_ordered(&waiting) & WAITING_FOR_RULES) &&
+           time_now(CLOCK_MONOTONIC) + 2 * PROMPT_SERVER < load_relaxed(&rules_deadline);
+}
+
+static enum modules_status step_modules(struct control *control)
+{
+    bool was_holding_back = control->is_holding_back;
+    control->is_holding_back = start_has_priority();
+    if (control->is_holding_back)
+        return MODULES_IDLE;
+    /* The thread that was just woken is often queued on this processor. */
+    if (was_holding_back)
+        pause_for(control, 50 * MICROSECOND);
+    return modules_step();
+}
+
 static void serve(struct control *control)
 {
     enum rundown_status status = rundown_step(&control->rundown, true);
-    enum modules_status modules = modules_step();
+    enum modules_status modules = step_modules(control);
     if (status == RUNDOWN_NO_ROOM || (status == RUNDOWN_IDLE && modules == MODULES_NO_ROOM))
         pause_for(control, MILLISECOND);
     int64_t idle_timeout = writers_main_thread_exited() ? LAST_THREAD_POLL : NO_TIMEOUT;
@@ -274,6 +298,7 @@ static int launch(bool kept_rules)
     }
     memset(control, 0, offsetof(struct control, received));
     control->owners = 2;
+    control->is_holding_back = load_ordered(&waiting) & WAITING_FOR_RULES;
     control->backoff = FIRST_BACKOFF;
     choose_instance();
     try_to_connect(control, kept_rules);
@@ -352,8 +377,18 @@ static void wait_for(uint32_t reason, int64_t deadline)
     }
 }
 
+static void report_modules_if_server_is_slow(void)
+{
+    uint32_t reasons = load_ordered(&waiting);
+    if (start_has_priority())
+        futex_wait(&waiting, reasons, PROMPT_SERVER);
+    while (start_has_priority() && modules_step() == MODULES_MORE)
+        continue;
+}
+
 void control_wait_until_ready(void)
 {
+    report_modules_if_server_is_slow();
     wait_for(WAITING_FOR_RULES, load_relaxed(&rules_deadline));
     wait_for(WAITING_FOR_RESUME, load_relaxed(&resume_deadline));
 }

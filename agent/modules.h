@@ -1,6 +1,6 @@
 /*
  * Reporting the native modules to the server: each executable mapping, with a descriptor of its file. A report goes in
- * small steps, so that the server's messages, for which ringside_start may be waiting, never wait for a whole one.
+ * small steps, so that the server's messages never wait for a whole one.
  * The last is made when the process exits.
  */
 #ifndef AGENT_MODULES_H

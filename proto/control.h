@@ -32,6 +32,7 @@ enum message_type {
     MESSAGE_RESUME = 67,    /* let ringside_start return */
     MESSAGE_COPY_CODE = 68, /* struct copy_code_request, with the descriptor of a memfd */
     MESSAGE_REPORT_MODULES = 80,
+    MESSAGE_CHECK_MODULES = 81, /* the same, but MODULES_UNCHANGED will do */
 };
 
 struct message {

@@ -79,9 +79,23 @@ static void catch_up(struct process *process)
         link_report_fault();
 }
 
+/* Nothing announces a dlopen, so while a session may record addresses the agent is asked now and then. */
+static void check_modules(uv_timer_t *timer)
+{
+    WITH_STATE_LOCK;
+    struct link *link = timer->data;
+    if (!intake_has_sessions(link->delivery.process))
+        return;
+    if (native_check_is_due(link->delivery.process))
+        send_message(link, MESSAGE_CHECK_MODULES, 0);
+    loop_start_timer(timer, check_modules, NATIVE_CHECK_INTERVAL);
+}
+
 static void send_rules(struct process *process)
 {
     struct link *link = process->feed_context;
+    if (link->socket >= 0 && intake_has_sessions(process))
+        loop_start_timer(link->timer, check_modules, NATIVE_CHECK_INTERVAL);
     link->rules_due = true;
     link_send_due(link);
     drain_wake(); /* how it sleeps depends on whether there are sessions */

@@ -94,7 +94,7 @@ static void forget_oldest(struct native_map *map, size_t keep)
     if (map->stays.count <= keep)
         return;
     qsort(map->stays.items, map->stays.count, sizeof *map->stays.items, compare_departures);
-    add_blind_span(map, 0, map->stays.items[keep].gone_by);
+    map->horizon = MAX(map->horizon, map->stays.items[keep].gone_by);
     while (map->stays.count > keep)
         native_module_release(map->stays.items[--map->stays.count].module);
 }
@@ -183,13 +183,14 @@ static size_t count_starting_by(const struct native_map *map, uint64_t address)
 struct native_place native_map_find(const struct native_map *map, uint64_t address, int64_t time, bool current)
 {
     bool after_latest = time >= map->latest.ended;
-    struct native_place place = {.uncertain = after_latest ? !current : is_blind(map, time)};
+    struct native_place place = {.uncertain = after_latest ? !current : time < map->horizon || is_blind(map, time)};
     bool contested = false;
     for (size_t i = count_starting_by(map, address); i-- > 0 && map->stays.items[i].reach > address;) {
         const struct native_stay *stay = &map->stays.items[i];
         if (address >= stay->module->end)
             continue;
-        if (stay->permanent && stay->gone_by == STILL_LOADED)
+        /* One that came after the first report has taken the place of an older form of itself. */
+        if (stay->permanent && stay->absent_at == 0 && stay->gone_by == STILL_LOADED)
             return (struct native_place){stay->module, .permanent = true};
         if (time < stay->absent_at || time >= stay->gone_by)
             continue;
@@ -199,6 +200,17 @@ struct native_place native_map_find(const struct native_map *map, uint64_t addre
         place.module = stay->module;
     }
     return contested ? (struct native_place){.uncertain = true} : place;
+}
+
+bool native_map_has_changed_file(const struct native_map *map)
+{
+    for (size_t i = 0; i < map->stays.count; i++) {
+        const struct native_file *file = map->stays.items[i].module->file;
+        if (map->stays.items[i].gone_by == STILL_LOADED && file &&
+            !file_stamps_equal(file->stamp, file_stamp_of(file->fd)))
+            return true;
+    }
+    return false;
 }
 
 void native_map_clear(struct native_map *map)

@@ -30,6 +30,7 @@ struct native_span {
 struct native_map {
     ARRAY_OF(struct native_stay) stays;       /* by start */
     ARRAY_OF(struct native_span) blind_spans; /* in which a module may have come and gone unseen; by time */
+    int64_t horizon;                          /* modules that were gone by then may be forgotten */
     struct module_report latest;              /* `ended` is 0 before the first */
 
     /* The report that is arriving. */
@@ -42,6 +43,7 @@ struct native_map {
     int proc_folder; /* 0: none */
     uint32_t asked, answered, succeeded;
     bool ask_again;
+    bool checking;
     int64_t progress_at; /* CLOCK_MONOTONIC */
 };
 
@@ -60,6 +62,9 @@ bool native_map_end_report(struct native_map *map, enum modules_outcome outcome,
 
 /* `current`: the latest report is known to hold for all later times that are asked about. */
 struct native_place native_map_find(const struct native_map *map, uint64_t address, int64_t time, bool current);
+
+/* Whether a file that is loaded has been touched or written to since the last report. */
+bool native_map_has_changed_file(const struct native_map *map);
 
 void native_map_clear(struct native_map *map);
 

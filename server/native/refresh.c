@@ -20,6 +20,11 @@ static void ask(struct process *process)
 struct native_refresh native_refresh_begin(struct process *process)
 {
     struct native_map *map = &process->native;
+    /* It died during its first report. What did arrive is true, and the rest stays uncertain. */
+    if (!process->feed && map->latest.ended == 0) {
+        struct module_report report = {.began = process->exited_at, .ended = process->exited_at};
+        native_map_end_report(map, MODULES_LISTED, &report);
+    }
     struct native_refresh refresh = {map->asked + 1, time_now(CLOCK_MONOTONIC)};
     /* The answer may have been lost to a full socket, so a silent agent is asked again. */
     if (map->answered == map->asked || refresh.began - map->progress_at > LIMIT_AGENT_WAIT)
@@ -51,12 +56,20 @@ void native_follow_agent(struct process *process, bool (*ask_agent)(struct proce
         ask(process);
 }
 
+bool native_check_is_due(struct process *process)
+{
+    bool is_due = !process->native.checking;
+    process->native.checking = true;
+    return is_due;
+}
+
 static void take_end(struct process *process, const struct modules_end *end)
 {
     struct native_map *map = &process->native;
     if (map->overflowed)
         process_warn(process, "it has more than %d native modules, so they are not followed", LIMIT_NATIVE_MODULES);
     bool taken = native_map_end_report(map, end->outcome, &end->report);
+    map->checking = false;
     if (end->message.serial != map->asked || map->answered == map->asked)
         return;
     map->answered = map->asked;

@@ -22,6 +22,11 @@ bool native_refresh_succeeded(const struct native_refresh *refresh, const struct
 /* For an agent's new connection. `ask` sends MESSAGE_REPORT_MODULES with the serial `native.asked`. */
 void native_follow_agent(struct process *process, bool (*ask)(struct process *process));
 
+#define NATIVE_CHECK_INTERVAL (1 * SECOND)
+
+/* Whether to send MESSAGE_CHECK_MODULES now. Not twice to an agent that is silent, whose socket would fill up. */
+bool native_check_is_due(struct process *process);
+
 /* Takes a message from the agent, and its descriptor, if it is part of a report. False if it is malformed. */
 bool native_take_message(struct process *process, struct message *message, size_t size,
                          struct descriptors *descriptors);

@@ -9,6 +9,7 @@
 #define SUITES(EACH)  \
     EACH(code_map)    \
     EACH(json_values) \
+    EACH(native_map)  \
     EACH(parsing)     \
     EACH(proto)       \
     EACH(session_log) \

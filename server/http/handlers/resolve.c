@@ -149,6 +149,8 @@ static void look_up_all(struct request *request)
     lookups->pinned = &request->process->code;
     lookups->pinned->pins++;
     for_each_lookup(request, look_up_generated);
+    if (lookups->has_misses && !lookups->needs_modules)
+        lookups->needs_modules = native_map_has_changed_file(&request->process->native);
     if (lookups->needs_modules)
         lookups->refresh = native_refresh_begin(request->process);
     state_unlock();

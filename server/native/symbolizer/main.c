@@ -11,8 +11,8 @@
 #include "server/native/symbolizer/describe.h"
 #include "server/native/wire.h"
 
-#define ANSWER_SLOTS (1 << 17)
-#define ANSWER_BYTES (32 * MIB)
+#define ANSWER_SLOTS (1 << 19)
+#define ANSWER_BYTES (64 * MIB)
 
 static struct open_image {
     uint64_t file_serial;
