@@ -8,7 +8,7 @@ ARFLAGS = cr
 noinst_LIBRARIES =
 check_PROGRAMS =
 CLEANFILES =
-EXTRA_DIST = LICENSE README.md docs
+EXTRA_DIST = CONTRIBUTING.md LICENSE README.md docs
 
 # ---- The agent ----
 
@@ -69,6 +69,7 @@ libagent_a_SOURCES = \
 	agent/write.c \
 	agent/writers.c agent/writers.h
 
+dist_man3_MANS = docs/ringside.3
 include_HEADERS = agent/ringside.h agent/ringside_macros.h
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = agent/ringside.pc
@@ -321,6 +322,8 @@ lib_ringside_symbolizer_SOURCES = \
 	server/native/symbolizer/plt.c server/native/symbolizer/plt.h \
 	server/native/symbolizer/sources.c server/native/symbolizer/sources.h \
 	server/native/symbolizer/main.c
+
+dist_man_MANS = docs/ringside.1
 
 # These two build files into the program.
 server/http/handlers/libserver_a-site.$(OBJEXT): web/index.html web/style.css web/dist/app.js

@@ -53,7 +53,7 @@ int main(int argc, char **argv)
         run(argv[i]);
     setvbuf(stdout, NULL, _IOLBF, 0);
     printf("%d\n", (int)getpid());
-    char *line = NULL;
+    static char *line; /* so that it is no leak when the main thread exits */
     for (size_t capacity = 0; getline(&line, &capacity, stdin) > 0;)
         printf("%lld\n", run(line));
     free(line);

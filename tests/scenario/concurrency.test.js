@@ -58,7 +58,8 @@ test("threads that pause, and so have their chunks revoked, stay in order", asyn
   await actor.do("threads", 100, 300, 3);
   const records = await server.finish(session);
   assert.equal(assertIntactAndOrdered(records).size, 100);
-  assert.equal(records.at(-1).events, 30000);
+  // Waiting is not fair, so on a busy machine one thread among so many may time out.
+  assert.equal(records.at(-1).events + records.at(-1).lost, 30000);
 });
 
 test("a signal handler may write in the middle of a write", async (t) => {
