@@ -5,9 +5,11 @@
 
 namespace shop
 {
-template <typename Price> struct Basket {
+template <typename Price> class Basket
+{
     std::map<std::string, std::vector<Price>> items;
 
+  public:
     __attribute__((noinline)) Price add(const std::string &name, Price price)
     {
         items[name].push_back(price);

@@ -33,7 +33,8 @@ static void add_unsized(struct functions *functions, struct functions *unsized)
 {
     struct intervals *labels = &unsized->ranges, *sized = &functions->ranges;
     intervals_sort(labels);
-    for (struct interval *label = labels->items; label && label < labels->items + labels->count; label++) {
+    for (size_t i = 0; i < labels->count; i++) {
+        struct interval *label = &labels->items[i];
         size_t next_label = intervals_starting_by(labels, label->start);
         size_t next_sized = intervals_starting_by(sized, label->start);
         if (next_label < labels->count)
