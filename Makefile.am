@@ -172,6 +172,12 @@ lib_ringside_libringside_preload_so_CFLAGS = $(ADAPTER_COMPILE)
 lib_ringside_libringside_preload_so_LDADD = $(LIBRINGSIDE)
 lib_ringside_libringside_preload_so_LDFLAGS = $(ADAPTER_LINK)
 
+execcompanion_PROGRAMS += lib/ringside/libringside-dotnet.so
+lib_ringside_libringside_dotnet_so_SOURCES = contrib/dotnet/adapter.c
+lib_ringside_libringside_dotnet_so_CFLAGS = $(ADAPTER_COMPILE)
+lib_ringside_libringside_dotnet_so_LDADD = $(LIBRINGSIDE)
+lib_ringside_libringside_dotnet_so_LDFLAGS = $(ADAPTER_LINK)
+
 if JVM
 execcompanion_PROGRAMS += lib/ringside/libringside-jvm.so
 lib_ringside_libringside_jvm_so_SOURCES = \
@@ -231,6 +237,24 @@ libserver_a_SOURCES = \
 	server/agents/drain.c server/agents/drain.h \
 	server/agents/link.c server/agents/link.h \
 	server/agents/listener.c server/agents/listener.h \
+	server/attach/attachment.c server/attach/attachment.h \
+	server/attach/dotnet/code.c server/attach/dotnet/code.h \
+	server/attach/dotnet/code_streams.c server/attach/dotnet/code_streams.h \
+	server/attach/dotnet/commands.c server/attach/dotnet/commands.h \
+	server/attach/dotnet/discovery.c server/attach/dotnet/discovery.h \
+	server/attach/dotnet/layout.c server/attach/dotnet/layout.h \
+	server/attach/dotnet/nettrace.c server/attach/dotnet/nettrace.h \
+	server/attach/dotnet/relay.h \
+	server/attach/dotnet/relay_main.c \
+	server/attach/dotnet/relay_start.c \
+	server/attach/dotnet/runtime_events.c server/attach/dotnet/runtime_events.h \
+	server/attach/dotnet/stream.c server/attach/dotnet/stream.h \
+	server/attach/dotnet/tracing.c server/attach/dotnet/tracing.h \
+	server/attach/file_watch.c server/attach/file_watch.h \
+	server/attach/perf_map_follower.c server/attach/perf_map_follower.h \
+	server/attach/perf_map_parser.c server/attach/perf_map_parser.h \
+	server/attach/ranges.c server/attach/ranges.h \
+	server/attach/target.c server/attach/target.h \
 	server/base/allocate.c server/base/allocate.h \
 	server/base/buffer.c server/base/buffer.h \
 	server/base/clock.c server/base/clock.h \
@@ -243,6 +267,7 @@ libserver_a_SOURCES = \
 	server/base/state_lock.c server/base/state_lock.h \
 	server/http/access.c server/http/access.h \
 	server/http/embedded.h \
+	server/http/handlers/attach.c \
 	server/http/handlers/code.c \
 	server/http/handlers/common.c server/http/handlers/common.h \
 	server/http/handlers/openapi.c \
@@ -278,6 +303,7 @@ libserver_a_SOURCES = \
 	server/processes/event_type.c server/processes/event_type.h \
 	server/processes/process.c server/processes/process.h \
 	server/sessions/code_events.c server/sessions/code_events.h \
+	server/sessions/direct_intake.c server/sessions/direct_intake.h \
 	server/sessions/encoder.c server/sessions/encoder.h \
 	server/sessions/intake.c server/sessions/intake.h \
 	server/sessions/log.c server/sessions/log.h \
@@ -295,6 +321,7 @@ bin_PROGRAMS = bin/ringside
 bin_ringside_CPPFLAGS = $(libserver_a_CPPFLAGS) -DPKGLIBDIR='"$(pkglibdir)"'
 bin_ringside_LDADD = libserver.a libproto.a $(SERVER_LIBS)
 bin_ringside_SOURCES = \
+	server/cli/attach.c \
 	server/cli/client.c server/cli/client.h \
 	server/cli/commands.h \
 	server/cli/demo.c \
@@ -354,7 +381,9 @@ tests_unit_tests_SOURCES = \
 	tests/unit/json_values.c \
 	tests/unit/main.c \
 	tests/unit/native_map.c \
+	tests/unit/nettrace.c \
 	tests/unit/parsing.c \
+	tests/unit/perf_map_parser.c \
 	tests/unit/proto.c \
 	tests/unit/session_log.c \
 	tests/unit/span_tree.c \

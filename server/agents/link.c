@@ -7,6 +7,7 @@
 #include "proto/atomics.h"
 #include "proto/packet.h"
 #include "server/agents/drain.h"
+#include "server/attach/attachment.h"
 #include "server/base/limits.h"
 #include "server/base/state_lock.h"
 #include "server/native/refresh.h"
@@ -263,6 +264,7 @@ static void admit(struct link *link, struct hello *hello)
     for (char *rest = hello->warnings, *line; (line = strsep(&rest, "\n")) && line[0];)
         process_warn(process, "%s", line);
     link->delivery.process = process;
+    attachment_join_agent(process, link->socket);
 }
 
 static bool is_outcast(const struct hello *hello)
@@ -305,7 +307,7 @@ static bool greet(struct link *link, struct hello *hello, size_t size, struct de
     if (predecessor && !link->delivery.saw_rundown)
         code_refresh_note_loss(process, process->code.latest_change);
     drain_watch_socket(link->socket);
-    send_rules(process);
+    process->feed->send_rules(process);
     native_follow_agent(process, request_modules);
     return true;
 }

@@ -6,6 +6,7 @@
 
 enum error_kind {
     ERROR_INVALID,
+    ERROR_FORBIDDEN,
     ERROR_NOT_FOUND,
     ERROR_CONFLICT,
     ERROR_LIMIT,

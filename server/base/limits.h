@@ -25,6 +25,14 @@
 #define LIMIT_SYMBOLIZER_WAIT (60 * SECOND) /* for one reply */
 #define LIMIT_SYMBOLIZER_IDLE (60 * SECOND)
 
+#define LIMIT_ATTACHED_PROCESSES 512
+#define LIMIT_DOTNET_SESSIONS 16             /* that take .NET events from one process */
+#define LIMIT_DOTNET_BUFFER_BYTES (64 * MIB) /* in the process, for each EventPipe session */
+#define LIMIT_DOTNET_RELAY_BYTES (32 * MIB)  /* in the relay, for each */
+#define LIMIT_DOTNET_QUEUE_BYTES (256 * MIB) /* of code changes that wait their turn */
+#define LIMIT_DOTNET_EVENT_TYPES 4096
+#define LIMIT_DOTNET_MODULES 65536
+
 #define LIMIT_SESSIONS 1024
 #define LIMIT_SESSION_PROVIDERS 64
 #define LIMIT_SESSION_MIN_BYTES (1 * KIB)

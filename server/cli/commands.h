@@ -5,6 +5,7 @@
 int command_serve(int argc, char **argv);
 int command_demo(int argc, char **argv);
 int command_run(int argc, char **argv);
+int command_attach(int argc, char **argv);
 int command_ps(int argc, char **argv);
 int command_tail(int argc, char **argv);
 int command_token(int argc, char **argv);

@@ -1,6 +1,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "server/attach/dotnet/relay.h"
 #include "server/cli/commands.h"
 #include "server/cli/options.h"
 
@@ -12,6 +13,7 @@ static const struct command {
     {"serve", command_serve, "Run the server"},
     {"demo", command_demo, "Run sample workloads, and a server if there is none"},
     {"run", command_run, "Run a program with the agent, and its runtime's adapter"},
+    {"attach", command_attach, "Adopt a running process that has no agent"},
     {"ps", command_ps, "List the processes that a server knows"},
     {"tail", command_tail, "Print events as they happen"},
     {"token", command_token, "Print the server's token"},
@@ -41,6 +43,8 @@ int main(int argc, char **argv)
         print_version();
         return EXIT_SUCCESS;
     }
+    if (strcmp(argv[1], RELAY_COMMAND) == 0)
+        return relay_main();
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         if (strcmp(argv[1], commands[i].name) == 0)
             return commands[i].run(argc - 1, argv + 1);

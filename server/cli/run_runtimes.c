@@ -88,14 +88,8 @@ static bool prepare_preload(struct run_launch *launch, const char *adapter)
         AUTO_FREE char *folder = format_string("%.*s", (int)(strrchr(adapter, '/') - adapter), adapter);
         set_joined("LD_LIBRARY_PATH", variable("LD_LIBRARY_PATH"), ":", folder);
     }
-    set_joined("LD_PRELOAD", variable("LD_PRELOAD"), ":", has_space ? PRELOAD_FILE : adapter);
+    set_joined("LD_PRELOAD", variable("LD_PRELOAD"), ":", has_space ? strrchr(adapter, '/') + 1 : adapter);
     return true;
-}
-
-static bool prepare_dotnet(struct run_launch *launch, const char *adapter)
-{
-    setenv("RINGSIDE_RUNTIME", "dotnet", 0);
-    return prepare_preload(launch, adapter);
 }
 
 /* The JDK's launchers but `java` itself. They hand the JVM whatever follows -J. */
@@ -150,7 +144,7 @@ static const struct run_runtime runtimes[] = {
     {"jvm", "java " JDK_TOOLS, "libringside-jvm.so", "a JDK", prepare_jvm, NULL},
     {"node", "node nodejs", "ringside-node.cjs", NULL, prepare_node, "--permission --experimental-permission"},
     {"luajit", "luajit luajit-[0-9]*", "libringside-luajit.so", "LuaJIT's headers", prepare_luajit, "-E"},
-    {"dotnet", "dotnet", PRELOAD_FILE, NULL, prepare_dotnet, NULL},
+    {"dotnet", "dotnet", "libringside-dotnet.so", NULL, prepare_preload, NULL},
     {"native", NULL, PRELOAD_FILE, NULL, prepare_preload, NULL},
 };
 

@@ -7,6 +7,7 @@
 
 #include "config.h"
 #include "server/agents/listener.h"
+#include "server/attach/attachment.h"
 #include "server/base/clock.h"
 #include "server/base/limits.h"
 #include "server/base/state_lock.h"
@@ -137,6 +138,7 @@ static void run(void)
     http_server_stop();
     agent_listener_close();
     state_lock();
+    attachments_close();
     while (!TAILQ_EMPTY(sessions_all()))
         session_delete(TAILQ_FIRST(sessions_all()));
     intake_close();

@@ -74,11 +74,9 @@ void reply_problem(struct request *request, unsigned status, const char *format,
 void reply_error(struct request *request)
 {
     static const unsigned statuses[] = {
-        [ERROR_INVALID] = MHD_HTTP_BAD_REQUEST,
-        [ERROR_NOT_FOUND] = MHD_HTTP_NOT_FOUND,
-        [ERROR_CONFLICT] = MHD_HTTP_CONFLICT,
-        [ERROR_LIMIT] = MHD_HTTP_TOO_MANY_REQUESTS,
-        [ERROR_SYSTEM] = MHD_HTTP_INTERNAL_SERVER_ERROR,
+        [ERROR_INVALID] = MHD_HTTP_BAD_REQUEST,     [ERROR_FORBIDDEN] = MHD_HTTP_FORBIDDEN,
+        [ERROR_NOT_FOUND] = MHD_HTTP_NOT_FOUND,     [ERROR_CONFLICT] = MHD_HTTP_CONFLICT,
+        [ERROR_LIMIT] = MHD_HTTP_TOO_MANY_REQUESTS, [ERROR_SYSTEM] = MHD_HTTP_INTERNAL_SERVER_ERROR,
     };
     reply_problem(request, statuses[request->error.kind], "%s", request->error.detail);
 }

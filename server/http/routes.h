@@ -44,6 +44,9 @@ request_step handle_openapi;
 /* handlers/processes.c */
 request_step handle_processes, handle_process, handle_resume, handle_providers;
 
+/* handlers/attach.c */
+request_step handle_attach;
+
 /* handlers/code.c */
 request_step handle_heaps, handle_rundown, handle_perf_map, handle_jitdump;
 

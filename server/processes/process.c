@@ -60,6 +60,9 @@ void process_release(struct process *process)
     for (size_t i = 0; i < process->types.count; i++)
         event_type_release(process->types.items[i]);
     free(process->types.items);
+    for (size_t i = 0; i < process->outside_types.count; i++)
+        event_type_release(process->outside_types.items[i]);
+    free(process->outside_types.items);
     code_map_clear(&process->code);
     native_map_clear(&process->native);
     free(process->name);
@@ -75,6 +78,14 @@ uint32_t process_add_type(struct process *process, const struct schema *schema)
     uint32_t number = (uint32_t)process->types.count;
     ARRAY_APPEND(&process->types, event_type_create(number, schema, process->id, process->pid));
     return number;
+}
+
+struct event_type *process_add_outside_type(struct process *process, const struct schema *schema)
+{
+    uint32_t number = TYPE_LIMIT + (uint32_t)process->outside_types.count;
+    struct event_type *type = event_type_create(number, schema, process->id, process->pid);
+    ARRAY_APPEND(&process->outside_types, type);
+    return type;
 }
 
 void process_warn(struct process *process, const char *format, ...)

@@ -32,6 +32,23 @@ struct process_feed {
     bool (*copy_code)(struct process *process, const struct jitdump_file *file);
 };
 
+/* A second source of one process's data, which has its say before intake acts on these three. */
+struct process_supplement {
+    void (*note_rules_applied)(struct process *process, bool in_time);
+    /* Returns whether its own share of the code is whole. */
+    bool (*prepare_rundown_end)(struct process *process);
+    /* The agent is gone. It reads what is left, takes itself away, and calls intake_exit. */
+    void (*take_over_exit)(struct process *process, const char *error);
+};
+
+/* Of a perf map that the process writes. */
+struct perf_map_progress {
+    bool found;
+    uint64_t lines;
+    uint64_t unreadable_lines;
+    bool unfinished_line;
+};
+
 struct process_identity {
     uint32_t pid;
     const char *name;
@@ -56,8 +73,11 @@ struct process {
 
     const struct process_feed *feed; /* NULL once it has exited */
     void *feed_context;
+    struct process_supplement *supplement; /* may be NULL */
+    struct perf_map_progress perf_map;
 
-    ARRAY_OF(struct event_type *) types; /* by number; some of the first are NULL */
+    ARRAY_OF(struct event_type *) types;         /* by number; some of the first are NULL */
+    ARRAY_OF(struct event_type *) outside_types; /* those that no agent numbered */
     struct code_map code;
     struct native_map native;
     struct audience *audience; /* the sessions that take from it */
@@ -103,6 +123,8 @@ struct process *process_next_candidate(const char *key, const struct process *pr
 
 /* Gives the schema the next type number, and returns that. */
 uint32_t process_add_type(struct process *process, const struct schema *schema);
+
+struct event_type *process_add_outside_type(struct process *process, const struct schema *schema);
 
 PRINTF_LIKE(2) void process_warn(struct process *process, const char *format, ...);
 

@@ -41,6 +41,10 @@ static void forget(struct process *process)
 
 void intake_exit(struct process *process, const char *error)
 {
+    if (process->supplement) {
+        process->supplement->take_over_exit(process, error);
+        return;
+    }
     process->feed = NULL;
     process->feed_context = NULL;
     process->state = PROCESS_EXITED;
@@ -84,6 +88,8 @@ uint32_t intake_write_rules(const struct process *process, struct buffer *rules)
 
 void intake_rules_applied(struct process *process, uint32_t serial, bool in_time)
 {
+    if (process->supplement)
+        process->supplement->note_rules_applied(process, in_time);
     process->audience->had_rules = true;
     process->audience->rules_applied = serial;
     struct member *member;
@@ -182,13 +188,16 @@ bool intake_code(struct process *process, const struct intake_code *code, int64_
 {
     int64_t time = (int64_t)((uint64_t)code->time + (uint64_t)wall_offset);
     int64_t since = (int64_t)((uint64_t)code->since + (uint64_t)wall_offset);
+    bool whole = code->whole;
+    if (code->change.operation == CODE_RUNDOWN_END && process->supplement)
+        whole &= process->supplement->prepare_rundown_end(process);
     if (!code_map_apply(&process->code, &code->change, code->description, time, since))
         return false;
     if (process->rundowns.running && code->change.operation != CODE_UNLOAD)
         process->rundowns.progress_at = time_now(CLOCK_MONOTONIC_COARSE);
     if (code->change.operation != CODE_RUNDOWN_END)
         return true;
-    code_refresh_note_rundown(process, (uint32_t)code->change.other, code->whole, time);
+    code_refresh_note_rundown(process, (uint32_t)code->change.other, whole, time);
     struct member *member;
     TAILQ_FOREACH (member, &process->audience->members, in_audience)
         member_give_start_rundown(member, false);

@@ -73,7 +73,6 @@ test("a runtime is known by its name, through a link, or by a script's first lin
     [[join(server.folder, "linked"), "-e", ""], "node"],
     [[script(server, "tool", "#!/usr/bin/env -S A=1 node --no-warnings\n")], "node"],
     [[script(server, "moon", "#!/usr/bin/env luajit\n")], "luajit"],
-    [[script(server, "dotnet", "#!/bin/sh\n")], "dotnet"],
     [[script(server, "plain", "exit 0\n")], "native"],
     [["--runtime", "NATIVE", "luajit", "-e", ""], "native"],
   ];

@@ -6,13 +6,15 @@
 #include <stdint.h>
 
 /* Each is a file that defines `void NAME_tests(TCase *tests)`. */
-#define SUITES(EACH)  \
-    EACH(code_map)    \
-    EACH(json_values) \
-    EACH(native_map)  \
-    EACH(parsing)     \
-    EACH(proto)       \
-    EACH(session_log) \
+#define SUITES(EACH)      \
+    EACH(code_map)        \
+    EACH(json_values)     \
+    EACH(native_map)      \
+    EACH(nettrace)        \
+    EACH(parsing)         \
+    EACH(perf_map_parser) \
+    EACH(proto)           \
+    EACH(session_log)     \
     EACH(span_tree)
 
 #define DECLARE_SUITE(name) void name##_tests(TCase *tests);

@@ -11,6 +11,9 @@
 bool bind_process(struct request *request);
 bool bind_session(struct request *request);
 
+/* Describes `request->process`. */
+void reply_process_as(struct request *request, unsigned status);
+
 /* Takes over `spec`, and sets `request->session` to a new session. */
 bool start_session(struct request *request, struct session_spec *spec);
 

@@ -4,6 +4,19 @@
 
 static const char *const state_names[] = {"suspended", "running", "exited"};
 
+static void write_perf_map(struct buffer *json, const struct perf_map_progress *map)
+{
+    if (!map->found) {
+        json_null(json, "perf_map");
+        return;
+    }
+    json_begin_object(json, "perf_map");
+    json_unsigned(json, "lines", map->lines);
+    json_unsigned(json, "unreadable_lines", map->unreadable_lines);
+    json_boolean(json, "unfinished_line", map->unfinished_line);
+    json_end_object(json);
+}
+
 /* With the lock. */
 static void write_process(struct buffer *json, struct process *process)
 {
@@ -24,6 +37,7 @@ static void write_process(struct buffer *json, struct process *process)
     json_unsigned(json, "orphaned", process->orphaned);
     json_unsigned(json, "undecodable", process->undecodable);
     json_unsigned(json, "code_ranges", code_map_range_count(&process->code));
+    write_perf_map(json, &process->perf_map);
     json_string(json, "error", process->error);
     json_begin_array(json, "warnings");
     AUTO_FREE char *warnings = copy_string(process->warnings ? process->warnings : "");
@@ -47,12 +61,17 @@ void handle_processes(struct request *request)
     reply_json(request, MHD_HTTP_OK, &json);
 }
 
-static void reply_process(struct request *request)
+void reply_process_as(struct request *request, unsigned status)
 {
     WITH_STATE_LOCK;
     struct buffer json = {0};
     write_process(&json, request->process);
-    reply_json(request, MHD_HTTP_OK, &json);
+    reply_json(request, status, &json);
+}
+
+static void reply_process(struct request *request)
+{
+    reply_process_as(request, MHD_HTTP_OK);
 }
 
 void handle_process(struct request *request)
@@ -112,11 +131,14 @@ void handle_providers(struct request *request)
     state_lock();
     if (process->feed)
         process->feed->catch_up(process);
-    AUTO_FREE const struct schema **schemas = allocate(process->types.count * sizeof(const struct schema *));
+    size_t most = process->types.count + process->outside_types.count;
+    AUTO_FREE const struct schema **schemas = allocate(most * sizeof(const struct schema *));
     size_t count = 0;
     for (size_t number = BUILTIN_CODE_LOAD; number < process->types.count; number++)
         if (process->types.items[number])
             schemas[count++] = &process->types.items[number]->schema;
+    for (size_t i = 0; i < process->outside_types.count; i++)
+        schemas[count++] = &process->outside_types.items[i]->schema;
     state_unlock();
     qsort(schemas, count, sizeof(const struct schema *), by_provider_and_id);
 
