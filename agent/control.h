@@ -8,7 +8,7 @@
 bool control_is_running(void);
 
 /* Tries to connect, and starts the thread. Returns 0 or a negative errno. */
-int control_start(const struct settings *settings);
+int control_start(const struct settings *given);
 
 /* In a forked child, where the thread is gone: connects as a new process, if the parent was running. */
 void control_restart_in_child(void);

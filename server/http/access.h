@@ -13,7 +13,7 @@ struct access_policy {
 };
 
 /* Keeps the pointers. */
-void access_configure(const struct access_policy *policy);
+void access_configure(const struct access_policy *given);
 
 /* Each replies, and returns false, if the request may not go on. */
 bool access_check_site(struct request *request, bool is_page);

@@ -34,14 +34,14 @@ static void screen(struct request *request, const char *method, const char *path
         reply_problem(request, MHD_HTTP_SERVICE_UNAVAILABLE, "the server is shutting down");
         return;
     }
-    if (!access_check_site(request, route && (route->flags & ROUTE_PAGE)) ||
-        !((route && (route->flags & ROUTE_PUBLIC)) || access_check_token(request)) ||
+    unsigned flags = route ? route->flags : 0;
+    if (!access_check_site(request, flags & ROUTE_PAGE) || !((flags & ROUTE_PUBLIC) || access_check_token(request)) ||
         !router_bind(request, route, method, path) || !websocket_check_request(request))
         return;
     const char *length_text = request_header(request, MHD_HTTP_HEADER_CONTENT_LENGTH);
     uint64_t length;
-    if (request->wants_websocket && !(route->flags & ROUTE_STREAM))
-        reply_problem(request, MHD_HTTP_BAD_REQUEST, "Upgrade: %s has no WebSocket form", route->path);
+    if (request->wants_websocket && !(flags & ROUTE_STREAM))
+        reply_problem(request, MHD_HTTP_BAD_REQUEST, "Upgrade: %s has no WebSocket form", request->route->path);
     else if (length_text && parse_unsigned(length_text, &length) && length > route_body_limit(route))
         refuse_large_body(request);
 }

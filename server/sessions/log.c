@@ -79,7 +79,7 @@ bool session_log_make_room(struct session_log *log, struct log_pen *pen, size_t 
     /* A record that is larger than the whole log ends up alone in it. */
     while (!of_rundown && log->bytes > 0 && log->bytes + bytes > log->max_bytes)
         evict_head(log);
-    if (log->tail_used + bytes > log->tail_capacity)
+    if (!log->tail || log->tail_used + bytes > log->tail_capacity)
         add_block(log, bytes);
     if (pen->block_serial != log->tail_serial) {
         pen->block_serial = log->tail_serial;

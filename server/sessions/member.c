@@ -72,7 +72,8 @@ bool member_has_answered(const struct member *member)
     const struct session *session = member->session;
     const struct process *process = member->process;
     const struct audience *audience = process->audience;
-    if (!process->feed)
+    /* One that connects meanwhile is not waited for, or a stream of new processes would hold every start up. */
+    if (!process->feed || (session->phase == SESSION_STARTING && !member->joined_at_start))
         return true;
     bool needs_code =
         session->phase == SESSION_STARTING ? member->start_rundown_due : wants_rundown(session, RUNDOWN_AT_END);

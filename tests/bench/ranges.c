@@ -12,11 +12,12 @@
 
 static struct ringside_code_heap *heap;
 static size_t range_count;
+static int perf_map;
 
 /* Names are made beforehand, since a runtime has them anyway. Each has 24 characters. */
 static char *make_names(size_t count)
 {
-    char *names = malloc(count * NAME_BYTES);
+    char *names = calloc(count + 1, NAME_BYTES);
     for (size_t i = 0; i < count; i++)
         snprintf(names + i * NAME_BYTES, NAME_BYTES, "App.Type.Method_%08u", (unsigned)(range_count + i));
     return names;
@@ -36,11 +37,9 @@ static void add(const char *name)
 /* What a runtime does for perf: a line, written at once so that a crash loses nothing. */
 static void write_line(const char *name)
 {
-    static int fd;
-    if (!fd)
-        fd = open(getenv("BENCH_PERF_MAP"), O_WRONLY | O_CREAT | O_APPEND, 0600);
     char line[128];
-    if (write(fd, line, (size_t)snprintf(line, sizeof line, "%zx %x %s\n", (size_t)next_start(), STRIDE - 8, name)) < 0)
+    if (write(perf_map, line,
+              (size_t)snprintf(line, sizeof line, "%zx %x %s\n", (size_t)next_start(), STRIDE - 8, name)) < 0)
         abort();
 }
 
@@ -62,7 +61,7 @@ static int by_value(const void *a, const void *b)
 /* Adds a range about every 60 microseconds until the next command comes, and gives the spread of their wall times. */
 static void time_each_add(size_t most)
 {
-    int64_t *times = calloc(most, sizeof *times);
+    int64_t *times = calloc(most + 1, sizeof *times);
     size_t count = 0;
     do {
         int64_t before = clock_ns(CLOCK_MONOTONIC);
@@ -75,8 +74,10 @@ static void time_each_add(size_t most)
     free(times);
 }
 
-int main(void)
+/* Its argument is a path for the perf map. */
+int main(int argc, char **argv)
 {
+    perf_map = argc > 1 ? open(argv[1], O_WRONLY | O_CREAT | O_APPEND, 0600) : -1;
     ringside_start(NULL);
     heap = ringside_code_heap_create("bench", (void *)BASE, (size_t)1 << 32);
     puts("{}");

@@ -43,7 +43,7 @@ async function timeResolve(owner, server, path, count) {
 
 async function measure(owner, program, count) {
   const server = await Server.start(owner);
-  const runtime = await direct(server.spawn(program, [], { env: { BENCH_PERF_MAP: join(server.folder, "perf.map") } }));
+  const runtime = await direct(server.spawn(program, [join(server.folder, "perf.map")]));
   const path = `/v1/processes/${runtime.child.pid}`;
   const emptyBytes = processStatus(server.child.pid, "RssAnon");
 

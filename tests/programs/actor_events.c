@@ -189,7 +189,7 @@ static long long signals(char **words)
         emit_one(0, count++);
     signal(SIGALRM, SIG_IGN);
     setitimer(ITIMER_REAL, &(struct itimerval){{0, 0}, {0, 0}}, NULL);
-    return (long long)(count + handler_count);
+    return (long long)count + (long long)handler_count;
 }
 
 static pthread_key_t farewell_key;
