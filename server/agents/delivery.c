@@ -4,6 +4,12 @@
 #include "server/processes/code_refresh.h"
 #include "server/sessions/intake.h"
 
+/* The records ahead are in the writer's cache, which is as far away as memory. */
+#define PREFETCH_BYTES 1024
+
+/* Events of one type go to the intake together, so that finding their sessions is paid for once. */
+#define RUN_LENGTH 128
+
 const char *delivery_open(struct delivery *delivery, int memfd, const struct hello *hello)
 {
     bool fresh_start = !(hello->flags & HELLO_KEPT_RULES);
@@ -84,16 +90,16 @@ static void note_lost_code(struct delivery *delivery)
     delivery->code_changes_lost = lost;
 }
 
-static bool take_code_change(struct delivery *delivery, const struct record *record, const uint8_t *payload)
+static bool take_code_change(struct delivery *delivery, struct record record, const uint8_t *payload)
 {
-    struct intake_code code = {.time = clock_line_time(&delivery->clock, record->ticks)};
-    if (record->size < sizeof code.change)
+    struct intake_code code = {.time = clock_line_time(&delivery->clock, record.ticks)};
+    if (record.size < sizeof code.change)
         return refuse(delivery, "it wrote a code change that is cut short");
     /* Older changes were for another connection, and this one's rundown tells what came of them. */
-    if (!delivery->saw_rundown && ticks_after(delivery->hello_ticks, record->ticks))
+    if (!delivery->saw_rundown && ticks_after(delivery->hello_ticks, record.ticks))
         return true;
     memcpy(&code.change, payload, sizeof code.change);
-    size_t description_bytes = record->size - sizeof code.change;
+    size_t description_bytes = record.size - sizeof code.change;
     if (description_bytes > 0) {
         code.description = memcpy(buffer_reserve(&delivery->description, description_bytes),
                                   payload + sizeof code.change, description_bytes);
@@ -115,44 +121,70 @@ static bool take_code_change(struct delivery *delivery, const struct record *rec
            refuse(delivery, "it wrote a code change that makes no sense");
 }
 
-static inline bool take_event(struct delivery *delivery, const struct record *record, const uint8_t *payload,
-                              uint32_t tid)
+/* The stamp, and then the rest in one load, so that each is read once. False if the record overruns `end`. */
+static inline bool read_record(const uint8_t *at, const uint8_t *end, struct record *record)
 {
-    struct process *process = delivery->process;
-    if (unlikely(record->type - (size_t)TYPE_FIRST_SCHEMA >= process->types.count - TYPE_FIRST_SCHEMA) &&
-        !check_type(delivery, record->type))
+    if (unlikely((size_t)(end - at) < sizeof *record))
         return false;
-    if (unlikely(record->size > RINGSIDE_MAX_PAYLOAD || record->flags != 0))
+    __builtin_prefetch(at + PREFETCH_BYTES);
+    uint64_t ticks = load_relaxed((const uint64_t *)(const void *)at);
+    uint64_t rest = load_relaxed((const uint64_t *)(const void *)at + 1);
+    *record = (struct record){ticks, (uint32_t)rest, (uint16_t)(rest >> 32), (uint16_t)(rest >> 48)};
+    return record_bytes(record->size) <= (size_t)(end - at);
+}
+
+static inline bool is_sound_event(struct record record)
+{
+    return record.size <= RINGSIDE_MAX_PAYLOAD && record.flags == 0;
+}
+
+/* Takes the event whose header is `record`, and those of its type that follow it. */
+static bool take_events(struct delivery *delivery, struct unread *unread, struct record record, uint64_t until)
+{
+    uint16_t type = record.type;
+    if (!check_type(delivery, type))
+        return false;
+    if (!is_sound_event(record))
         return refuse(delivery, "it wrote an event with an impossible header");
-    if (unlikely(delivery->sorting_orphans) && ticks_after(delivery->hello_ticks, record->ticks)) {
-        process->orphaned++;
+    if (delivery->sorting_orphans && ticks_after(delivery->hello_ticks, record.ticks)) {
+        delivery->process->orphaned++;
+        unread->read += (uint32_t)record_bytes(record.size);
         return true;
     }
-    struct intake_event event = {record->type, tid, clock_line_time(&delivery->clock, record->ticks), payload,
-                                 record->size};
-    intake_event(process, &event, delivery->wall_offset);
+    const uint8_t *at = unread->bytes + unread->read, *end = unread->bytes + unread->published;
+    const struct clock_line clock = delivery->clock;
+    const uint32_t tid = unread->tid;
+    struct intake_event events[RUN_LENGTH];
+    size_t count = 0;
+    do {
+        events[count++] =
+            (struct intake_event){clock_line_time(&clock, record.ticks), at + sizeof record, record.size, tid};
+        at += record_bytes(record.size);
+    } while (count < RUN_LENGTH && read_record(at, end, &record) && record.type == type && is_sound_event(record) &&
+             !ticks_after(record.ticks, until));
+    unread->read = (uint32_t)(at - unread->bytes);
+    intake_events(delivery->process, type, events, count, delivery->wall_offset);
     return true;
 }
 
 static bool take_records(void *context, struct unread *unread, uint64_t until)
 {
     struct delivery *delivery = context;
-    const uint8_t *first = unread->bytes + unread->read, *at = first, *end = unread->bytes + unread->published;
     bool sound = true;
-    while (at < end && sound) {
-        if (unlikely((size_t)(end - at) < sizeof(struct record)))
+    for (uint32_t first = unread->read; unread->read < unread->published && sound;) {
+        const uint8_t *at = unread->bytes + unread->read;
+        struct record record;
+        if (!read_record(at, unread->bytes + unread->published, &record))
             return false;
-        struct record record = *(const volatile struct record *)(const void *)at;
-        if (ticks_after(record.ticks, until) && at != first)
+        if (ticks_after(record.ticks, until) && unread->read != first)
             break;
-        if (unlikely(record_bytes(record.size) > (size_t)(end - at)))
-            return false;
-        sound = unlikely(record.type == TYPE_CODE_CHANGE)
-                    ? take_code_change(delivery, &record, at + sizeof record)
-                    : take_event(delivery, &record, at + sizeof record, unread->tid);
-        at += record_bytes(record.size);
+        if (record.type == TYPE_CODE_CHANGE) {
+            sound = take_code_change(delivery, record, at + sizeof record);
+            unread->read += (uint32_t)record_bytes(record.size);
+        } else {
+            sound = take_events(delivery, unread, record, until);
+        }
     }
-    unread->read = (uint32_t)(at - unread->bytes);
     return sound;
 }
 

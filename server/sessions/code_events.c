@@ -38,14 +38,11 @@ static bool takes(const struct session *session, const struct code_range *range)
 static bool append(struct member *member, enum builtin_type type, struct log_record header, const uint8_t *payload)
 {
     struct session *session = member->session;
-    void *place = type >= BUILTIN_CODE_PRESENT ? session_log_begin(&session->log, &member->pens[type], header, true)
-                                               : session_begin_record(session, &member->pens[type], header);
-    if (!place)
-        return false;
-    memcpy(place, payload, header.size);
-    session_log_publish(&session->log);
-    session->events++;
-    return true;
+    struct log_pen *pen = &member->pens[type];
+    bool taken = type >= BUILTIN_CODE_PRESENT ? session_log_append(&session->log, pen, header, payload, true)
+                                              : session_append(session, pen, header, payload);
+    session->events += taken;
+    return taken;
 }
 
 void code_events_observe(void *process, const struct code_event *event)

@@ -18,12 +18,7 @@ void direct_intake_event(struct process *process, struct session *session, struc
         return;
     process->events++;
     struct log_record header = {event->time + clock_wall_offset(), NULL, event->tid, event->size};
-    void *payload = session_begin_record(session, pen, header);
-    if (!payload)
-        return;
-    memcpy(payload, event->payload, event->size);
-    session_log_publish(&session->log);
-    session->events++;
+    session->events += session_append(session, pen, header, event->payload);
 }
 
 void direct_intake_loss(struct process *process, struct session *session, uint32_t tid, uint64_t count)

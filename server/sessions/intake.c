@@ -132,41 +132,47 @@ static inline struct route *route_of(struct process *process, uint32_t number)
     return likely(known) ? &audience->routes.items[number] : work_out_route(process, number);
 }
 
-/* Most payloads are a few words, for which a call costs more than the copy. */
-static inline void copy_payload(uint8_t *to, const uint8_t *from, size_t size)
+static void give_events(struct taker *taker, const struct intake_event *event, const struct intake_event *end,
+                        int64_t wall_offset)
 {
-    if (size < 8 || size > 32) {
-        memcpy(to, from, size);
-        return;
+    struct session *session = taker->session;
+    int64_t began = session->began;
+    while (event < end && !session->full) {
+        if (event->time < began) {
+            event++;
+            continue;
+        }
+        struct log_room room = session_log_find_room(&session->log, &taker->pen, event->size, false);
+        session->full = !room.at;
+        if (session->full)
+            return;
+        for (; event < end && event->time >= began && log_room_fits(&room, event->size); event++)
+            log_room_put(&room, (int64_t)((uint64_t)event->time + (uint64_t)wall_offset), event->tid, event->payload,
+                         event->size);
+        session_log_publish(&session->log, room);
+        session->events += room.records;
     }
-    for (size_t offset = 0; offset + 8 < size; offset += 8)
-        memcpy(to + offset, from + offset, 8);
-    memcpy(to + size - 8, from + size - 8, 8);
 }
 
-void intake_event(struct process *process, const struct intake_event *event, int64_t wall_offset)
+void intake_events(struct process *process, uint32_t number, struct intake_event *events, size_t count,
+                   int64_t wall_offset)
 {
-    process->events++;
-    process->undecodable += !event_type_fits_payload(process->types.items[event->type], event->payload, event->size);
-
-    struct audience *audience = process->audience;
-    int64_t time = event->time;
-    if (unlikely((uint64_t)audience->last_time - (uint64_t)time < REFIT_JITTER))
-        time = audience->last_time;
-    audience->last_time = time;
-
-    struct log_record header = {(int64_t)((uint64_t)time + (uint64_t)wall_offset), NULL, event->tid, event->size};
-    const struct route *route = route_of(process, event->type);
-    for (size_t i = 0; i < route->takers.count; i++) {
-        struct taker *taker = &route->takers.items[i];
-        struct session *session = taker->session;
-        void *payload = likely(time >= session->began) ? session_begin_record(session, &taker->pen, header) : NULL;
-        if (unlikely(!payload))
-            continue;
-        copy_payload(payload, event->payload, event->size);
-        session_log_publish(&session->log);
-        session->events++;
+    const struct event_type *type = process->types.items[number];
+    int64_t last_time = process->audience->last_time;
+    size_t undecodable = 0;
+    for (struct intake_event *event = events; event < events + count; event++) {
+        undecodable += !event_type_fits_payload(type, event->payload, event->size);
+        if (unlikely((uint64_t)last_time - (uint64_t)event->time - 1 < REFIT_JITTER))
+            event->time = last_time;
+        last_time = event->time;
     }
+    process->audience->last_time = last_time;
+    process->events += count;
+    process->undecodable += undecodable;
+
+    const struct route *route = route_of(process, number);
+    for (size_t i = 0; i < route->takers.count; i++)
+        give_events(&route->takers.items[i], events, events + count, wall_offset);
 }
 
 void intake_loss(struct process *process, uint32_t type, uint32_t tid, uint64_t count)

@@ -30,15 +30,15 @@ void intake_rules_applied(struct process *process, uint32_t serial, bool in_time
 bool intake_has_sessions(const struct process *process);
 
 struct intake_event {
-    uint32_t type; /* one that the process has */
-    uint32_t tid;
     int64_t time;
     const void *payload; /* may be shared with the process */
     uint32_t size;
+    uint32_t tid;
 };
 
-/* `wall_offset` is clock_wall_offset(). */
-void intake_event(struct process *process, const struct intake_event *event, int64_t wall_offset);
+/* A run of events of one type, which the process has. `wall_offset` is clock_wall_offset(). */
+void intake_events(struct process *process, uint32_t number, struct intake_event *events, size_t count,
+                   int64_t wall_offset);
 
 /* `type` may be TYPE_CODE_CHANGE. `tid` is 0 where it is not known. */
 void intake_loss(struct process *process, uint32_t type, uint32_t tid, uint64_t count);

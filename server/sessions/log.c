@@ -35,10 +35,8 @@ static void evict_head(struct session_log *log)
 
     log->bytes -= block->published - block->rundown_bytes;
     log->rundown_bytes -= block->rundown_bytes;
-    if (block == log->tail) {
+    if (block == log->tail)
         log->tail = NULL;
-        log->tail_used = log->tail_capacity = 0;
-    }
     release_block(block);
 }
 
@@ -66,28 +64,53 @@ static void add_block(struct session_log *log, size_t least_bytes)
     *(log->tail ? &log->tail->next : &log->head) = block;
     pthread_mutex_unlock(&log->chain_lock);
     log->tail = block;
-    log->tail_used = 0;
-    log->tail_capacity = block->capacity;
     log->tail_serial++;
 }
 
-bool session_log_make_room(struct session_log *log, struct log_pen *pen, size_t bytes, bool of_rundown)
+struct log_room session_log_find_room(struct session_log *log, struct log_pen *pen, size_t payload_size,
+                                      bool of_rundown)
 {
-    if (of_rundown ? log->rundown_bytes + bytes > LIMIT_SESSION_RUNDOWN_BYTES
-                   : !log->overwrite && log->bytes + bytes > log->max_bytes)
-        return false;
+    size_t bytes = log_record_bytes(payload_size);
+    uint64_t limit = of_rundown ? LIMIT_SESSION_RUNDOWN_BYTES : log->max_bytes;
+    const uint64_t *held = of_rundown ? &log->rundown_bytes : &log->bytes;
+    if (*held + bytes > limit && (of_rundown || !log->overwrite))
+        return (struct log_room){0};
     /* A record that is larger than the whole log ends up alone in it. */
-    while (!of_rundown && log->bytes > 0 && log->bytes + bytes > log->max_bytes)
+    while (*held > 0 && *held + bytes > limit)
         evict_head(log);
-    if (!log->tail || log->tail_used + bytes > log->tail_capacity)
+    if (!log->tail || log->tail->published + bytes > log->tail->capacity)
         add_block(log, bytes);
+
+    struct log_block *tail = log->tail;
     if (pen->block_serial != log->tail_serial) {
         pen->block_serial = log->tail_serial;
         event_type_hold(pen->type);
-        ARRAY_APPEND(&log->tail->types, pen->type);
+        ARRAY_APPEND(&tail->types, pen->type);
     }
-    log->tail->rundown_bytes += of_rundown ? (uint32_t)bytes : 0;
-    *(of_rundown ? &log->rundown_bytes : &log->bytes) += bytes;
+    uint8_t *at = tail->bytes + tail->published;
+    size_t room = MIN(tail->capacity - tail->published, MAX(limit - *held, bytes));
+    return (struct log_room){.at = at, .end = at + room, .type = pen->type, .of_rundown = of_rundown};
+}
+
+void session_log_publish(struct session_log *log, struct log_room room)
+{
+    struct log_block *tail = log->tail;
+    uint32_t end = (uint32_t)(room.at - tail->bytes), bytes = end - tail->published;
+    *(room.of_rundown ? &log->rundown_bytes : &log->bytes) += bytes;
+    tail->rundown_bytes += room.of_rundown ? bytes : 0;
+    log->next_seq += room.records;
+    /* Pairs with the acquire in bytes_ready. */
+    store_release(&tail->published, end);
+}
+
+bool session_log_append(struct session_log *log, struct log_pen *pen, struct log_record header, const void *payload,
+                        bool of_rundown)
+{
+    struct log_room room = session_log_find_room(log, pen, header.size, of_rundown);
+    if (!room.at)
+        return false;
+    log_room_put(&room, header.time, header.tid, payload, header.size);
+    session_log_publish(log, room);
     return true;
 }
 

@@ -11,6 +11,9 @@
 #include "server/base/allocate.h"
 #include "server/processes/event_type.h"
 
+/* A log is far larger than the cache, and without this each append would wait for memory. */
+#define LOG_PREFETCH_BYTES 1024
+
 /* Followed by its payload, and padded to 8 bytes. Its `seq` follows from its place. */
 struct log_record {
     int64_t time;
@@ -39,8 +42,6 @@ struct log_block {
 struct session_log {
     /* The appender's. */
     struct log_block *tail;
-    uint32_t tail_used;
-    uint32_t tail_capacity;
     uint64_t tail_serial;
     uint64_t next_seq;
     uint64_t bytes;
@@ -66,32 +67,45 @@ void session_log_init(struct session_log *log, uint64_t max_bytes, bool overwrit
 void session_log_discard(struct session_log *log);
 void session_log_destroy(struct session_log *log);
 
-/* The slow part of session_log_begin. */
-bool session_log_make_room(struct session_log *log, struct log_pen *pen, size_t bytes, bool of_rundown);
+/* Room at the log's end. Write records there with log_room_put, and then publish them. */
+struct log_room {
+    uint8_t *at;
+    const uint8_t *end;
+    struct event_type *type;
+    uint32_t records;
+    bool of_rundown;
+};
 
-/* Returns the place for the payload, or NULL if the log is full. Follow with session_log_publish. */
-static inline void *session_log_begin(struct session_log *log, struct log_pen *pen, struct log_record header,
-                                      bool of_rundown)
+/* Finds room for a record with that much payload, and maybe more. `at` is NULL if the log is full. */
+struct log_room session_log_find_room(struct session_log *log, struct log_pen *pen, size_t payload_size,
+                                      bool of_rundown);
+void session_log_publish(struct session_log *log, struct log_room room);
+
+static inline bool log_room_fits(const struct log_room *room, size_t payload_size)
 {
-    size_t bytes = log_record_bytes(header.size);
-    bool ready = !of_rundown && pen->block_serial == log->tail_serial && log->tail_used + bytes <= log->tail_capacity &&
-                 log->bytes + bytes <= log->max_bytes;
-    if (likely(ready))
-        log->bytes += bytes;
-    else if (!session_log_make_room(log, pen, bytes, of_rundown))
-        return NULL;
-    struct log_record *record = (void *)(log->tail->bytes + log->tail_used);
-    *record = (struct log_record){header.time, pen->type, header.tid, header.size};
-    log->tail_used += (uint32_t)bytes;
-    return record + 1;
+    return log_record_bytes(payload_size) <= (size_t)(room->end - room->at);
 }
 
-static inline void session_log_publish(struct session_log *log)
+static inline void log_room_put(struct log_room *room, int64_t time, uint32_t tid, const void *payload, uint32_t size)
 {
-    log->next_seq++;
-    /* Pairs with the acquire in log_cursor_read. */
-    store_release(&log->tail->published, log->tail_used);
+    struct log_record *record = (void *)room->at;
+    uint8_t *to = (uint8_t *)(record + 1);
+    __builtin_prefetch(room->at + LOG_PREFETCH_BYTES, 1);
+    *record = (struct log_record){time, room->type, tid, size};
+    /* Most payloads are a few words, for which a call costs more than the copy. */
+    if (size >= 8 && size <= 16) {
+        memcpy(to, payload, 8);
+        memcpy(to + size - 8, (const uint8_t *)payload + size - 8, 8);
+    } else if (size > 0) {
+        memcpy(to, payload, size);
+    }
+    room->at += log_record_bytes(size);
+    room->records++;
 }
+
+/* All of that, for one record. `header.type` is not used. False if the log is full. */
+bool session_log_append(struct session_log *log, struct log_pen *pen, struct log_record header, const void *payload,
+                        bool of_rundown);
 
 /* Begin with `seq` set to the first record wanted, and the rest zero. */
 struct log_cursor {

@@ -113,12 +113,7 @@ void member_leave(struct member *member)
 void member_record_loss(struct member *member, uint32_t tid, uint64_t count)
 {
     struct session *session = member->session;
-    void *payload =
-        session_begin_record(session, &member->pens[BUILTIN_LOST],
-                             (struct log_record){.time = clock_wall_now(), .tid = tid, .size = sizeof count});
-    if (!payload)
-        return;
-    memcpy(payload, &count, sizeof count);
-    session_log_publish(&session->log);
-    session->lost += count;
+    struct log_record header = {.time = clock_wall_now(), .tid = tid, .size = sizeof count};
+    if (session_append(session, &member->pens[BUILTIN_LOST], header, &count))
+        session->lost += count;
 }

@@ -56,13 +56,12 @@ void member_prepare_end_rundown(struct member *member);
 /* Settles whether it is late. */
 void member_note_first_rules(struct member *member, bool in_time);
 
-/* Returns the place for the payload, or NULL if the session takes no more. Follow with session_log_publish. */
-static inline void *session_begin_record(struct session *session, struct log_pen *pen, struct log_record header)
+/* False if the session takes no more. */
+static inline bool session_append(struct session *session, struct log_pen *pen, struct log_record header,
+                                  const void *payload)
 {
-    void *payload = likely(!session->full) ? session_log_begin(&session->log, pen, header, false) : NULL;
-    if (unlikely(!payload))
-        session->full = true;
-    return payload;
+    session->full = session->full || !session_log_append(&session->log, pen, header, payload, false);
+    return !session->full;
 }
 
 /* `tid` is 0 where it is not known. */

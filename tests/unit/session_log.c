@@ -21,10 +21,8 @@ static void close_log(void)
 static bool append(uint32_t size, bool of_rundown)
 {
     struct log_record header = {.time = (int64_t)test_log.next_seq, .size = size};
-    bool taken = session_log_begin(&test_log, &pen, header, of_rundown) != NULL;
-    if (taken)
-        session_log_publish(&test_log);
-    return taken;
+    static const uint8_t payload[9000];
+    return session_log_append(&test_log, &pen, header, payload, of_rundown);
 }
 
 /* Returns whether it moved. */

@@ -97,7 +97,7 @@ static void take_event(void *context, const struct nettrace_event *event)
     }
     int64_t time = event->time + dotnet_stream_clock_offset(trace->stream);
     direct_intake_event(process, trace->session, pen,
-                        &(struct intake_event){0, event->tid, time, payload->bytes, (uint32_t)payload->length});
+                        &(struct intake_event){time, payload->bytes, (uint32_t)payload->length, event->tid});
 }
 
 /* ---- Streams ---- */
