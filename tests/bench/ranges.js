@@ -66,14 +66,23 @@ async function measure(owner, program, count) {
   runtime.child.process.stdin.write("stop\n");
   const { p999_ns, count: adds } = await meanwhile;
   const lineNs = (await runtime("lines", count)).cpu_ns / count;
+  await server.stop();
+  runtime.child.kill("SIGKILL");
   return { addNs, lineNs, bytes, resolveSeconds, rundownSeconds, p999Us: p999_ns / 1000, adds };
+}
+
+/** Memory that a virtual machine touches for the first time can be several times slower, so one run says little. */
+async function medianOfThree(owner, program, count) {
+  const runs = [];
+  while (runs.length < 3) runs.push(await measure(owner, program, count));
+  return Object.fromEntries(Object.keys(runs[0]).map((key) => [key, median(runs.map((run) => run[key]))]));
 }
 
 export async function ranges(owner) {
   const program = await compile(owner, "ranges.c");
   const [small, { addNs, lineNs, bytes, resolveSeconds, rundownSeconds, p999Us, adds }] = [
-    await measure(owner, program, 1e5),
-    await measure(owner, program, 1e6),
+    await medianOfThree(owner, program, 1e5),
+    await medianOfThree(owner, program, 1e6),
   ];
   const growth = [(10 * addNs) / small.addNs, rundownSeconds / small.rundownSeconds, (10 * bytes) / small.bytes];
   return [
