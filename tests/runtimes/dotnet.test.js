@@ -42,6 +42,8 @@ const sessionInForce = (server, spec) =>
     await server.expect("DELETE", `/v1/sessions/${session.id}`);
   });
 
+const relayOf = ({ child: { pid } }) => Number(readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8"));
+
 async function recordsAfterExit(subject, session) {
   await subject.end();
   await subject.server.exited(subject.pid);
@@ -218,14 +220,41 @@ test("events that EventPipe drops are counted as lost", async (t) => {
   const subject = await ways.attach(server);
   const session = await sessionInForce(server, { ...SHOP, max_bytes: 1024 });
   // With the relay stopped, nothing leaves the runtime's buffers.
-  const { pid } = server.child;
-  const relay = Number(readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8"));
+  const relay = relayOf(server);
   process.kill(relay, "SIGSTOP");
   await subject.do("orders 2000000").finally(() => process.kill(relay, "SIGCONT"));
   const { events, lost } = (await recordsAfterExit(subject, session)).at(-1);
   assert.ok(lost > 0);
   // The runtime ends each stream with an event of its own, which may be dropped too.
   assert.ok([2000000, 2000001].includes(events + lost), `${events} + ${lost}`);
+});
+
+test("a server that stays stopped through a flood is cut off, and the program exits", async (t) => {
+  const server = await Server.start(t);
+  const subject = await ways.run(server);
+  const session = await sessionInForce(server, { ...SHOP, max_bytes: 1024 });
+  server.child.kill("SIGSTOP");
+  await subject.do("flood 5000");
+  await subject.end();
+  server.child.kill("SIGCONT");
+  const { id } = await server.exited(subject.pid);
+  assert.deepEqual((await server.get(session)).cut_off, [id]);
+});
+
+test("after code changes were lost, a rundown heals the map, and sessions go on", async (t) => {
+  const server = await Server.start(t);
+  const subject = await ways.run(server);
+  const session = await sessionInForce(server, SHOP);
+  await subject.do("dynamic fleeting");
+  assert.ok(named(await symbolsOf(subject), "::fleeting("));
+  const relay = relayOf(server);
+  process.kill(relay, "SIGSTOP");
+  await subject.do("collect", "late").finally(() => process.kill(relay, "SIGKILL"));
+  await server.process(subject.pid, ({ warnings }) => /a session lacks .NET events/.test(warnings));
+  const symbols = await symbolsOf(subject);
+  assert.deepEqual([named(symbols, "::fleeting("), named(symbols, "::Late(").tier], [undefined, "QuickJitted"]);
+  await subject.do("orders 1");
+  assert.equal(eventsOf(await recordsAfterExit(subject, session), "Order").length, 1);
 });
 
 test("a session is told when a killed process took events with it", async (t) => {

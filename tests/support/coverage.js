@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { output, PATIENCE_MS, RINGSIDE } from "./children.js";
+import { compileCSharp } from "./dotnet.js";
 import { companion, compileJava, perfMapPath, program, readPerfMap } from "./runtimes.js";
 import { Server, timeText } from "./server.js";
 
@@ -59,6 +60,17 @@ export const RUNTIMES = [
     hertz: 10000,
     command: ({ seconds }) => [RINGSIDE, "run", "luajit", program("workload.lua"), String(seconds)],
   },
+  {
+    name: ".NET",
+    hertz: 10000,
+    command: async ({ owner, seconds }) => [
+      ...["env", "DOTNET_PerfMapEnabled=3", "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1", RINGSIDE, "run", "dotnet"],
+      ...[await compileCSharp(owner, "Subject.cs"), `work ${1500 * seconds}`],
+    ],
+    // The runtime's map adds the result's type and the assembly, and spells types in another way.
+    ownMap: (theirs, { kind, name, tier }) =>
+      kind === "method" ? theirs.includes(name.match(/::[^(]*\(/)[0]) && theirs.endsWith(`[${tier}]`) : theirs === name,
+  },
 ].filter(({ skip }) => !skip);
 
 /** Returns [{pid, time, address, symbol, generated}]. `perf` alone says which samples are in generated code. */
@@ -67,7 +79,7 @@ async function readSamples(owner, data) {
   const all = await output(owner, "perf", ["script", "--input", data, ...fields]);
   // Until its exec, the pid belongs to `ringside run`.
   const text = all.slice(Math.max(0, all.lastIndexOf("PERF_RECORD_COMM exec")));
-  return [...text.matchAll(/^ *(\d+) +(\d+)\.(\d{9}): +([0-9a-f]+) (.*) \((.*)\)$/gm)].map(
+  return [...text.matchAll(/^ *(\d+) +(\d+)\.(\d{9}): +([0-9a-f]+) (.*) \(([/[].*)\)$/gm)].map(
     ([, pid, seconds, nanoseconds, address, symbol, file]) => ({
       pid: Number(pid),
       time: timeText(seconds + nanoseconds),

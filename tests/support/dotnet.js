@@ -1,11 +1,19 @@
 // Builds .NET programs with the SDK on PATH, by its compiler alone, which needs no project and no network.
+import { execFileSync } from "node:child_process";
 import { readdirSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { makeFolder, output } from "./children.js";
-import { program } from "./runtimes.js";
+import { companion, program } from "./runtimes.js";
 
-/** The runtime then needs no ICU. */
-export const DOTNET_ENVIRONMENT = { DOTNET_SYSTEM_GLOBALIZATION_INVARIANT: "1" };
+const libraries = execFileSync("ldd", [companion("libringside-dotnet.so")], { encoding: "utf8" });
+const sanitizer = libraries.match(/\/\S*libasan\S*/)?.[0];
+
+export const DOTNET_ENVIRONMENT = {
+  // The runtime then needs no ICU.
+  DOTNET_SYSTEM_GLOBALIZATION_INVARIANT: "1",
+  // A sanitized adapter needs the sanitizer's library in front, in a host that has its own signal stacks.
+  ...(sanitizer && { LD_PRELOAD: sanitizer, ASAN_OPTIONS: "detect_leaks=0:use_sigaltstack=0" }),
+};
 
 /** Returns the path of the assembly. */
 export async function compileCSharp(owner, name) {

@@ -10,6 +10,9 @@
 #define RUNDOWN_PROVIDER RUNTIME_PROVIDER "Rundown"
 #define NEWS_PER_TURN 4096
 
+/* A stub runs as soon as it is made, which on a busy machine is this long before its line is read. */
+#define PERF_MAP_LAG (50 * MILLISECOND)
+
 enum event_id {
     METHOD_LOAD = 143,
     METHOD_UNLOAD = 144,
@@ -183,7 +186,7 @@ void dotnet_code_take_line(struct dotnet_code *code, const struct perf_map_line 
         .kind = strstr(line->name, " ReportStubBlock<") ? RINGSIDE_CODE_BLOCK : RINGSIDE_CODE_HELPER,
         .span = {line->start, line->size},
         .tid = code->process->pid,
-        .time = time_now(CLOCK_MONOTONIC),
+        .time = time_now(CLOCK_MONOTONIC) - PERF_MAP_LAG,
         .was_there = was_there,
     };
     enqueue(code, &(struct code_news){.range = range}, line->name);

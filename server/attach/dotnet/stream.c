@@ -58,7 +58,8 @@ static void on_readable(uv_poll_t *poll, int status, int events)
     else if (stream->state == STREAM_STARTING)
         end(stream, "the runtime refused: it has too many sessions, is shutting down, or is too old");
     else
-        end(stream, stream->parser.ended ? NULL : "the process was killed, or the server was stalled for too long");
+        end(stream,
+            stream->parser.ended ? NULL : "its stream was cut short, as when it is killed or the server stalls");
     uv_async_send(stream->signal);
 }
 

@@ -98,6 +98,15 @@ static class Subject
         return count;
     }
 
+    // Events of 10 KB each.
+    static long Flood(long count)
+    {
+        string item = new('x', 5000);
+        for (long number = 0; number < count; number++)
+            Shop.Log.Stock(item);
+        return count;
+    }
+
     static long Samples()
     {
         Shop.Log.Order(42);
@@ -126,6 +135,7 @@ static class Subject
         "collect" => Collect(),
         "work" => Work(long.Parse(words[1])),
         "orders" => Orders(long.Parse(words[1])),
+        "flood" => Flood(long.Parse(words[1])),
         "samples" => Samples(),
         "throw" => Throw(),
         "pool" => Task.Run(() => Thread.CurrentThread.IsThreadPoolThread).Result,
