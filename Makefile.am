@@ -230,7 +230,7 @@ endif
 
 if SERVER
 noinst_LIBRARIES += libserver.a
-libserver_a_CPPFLAGS = $(AM_CPPFLAGS) $(SERVER_CFLAGS)
+libserver_a_CPPFLAGS = $(AM_CPPFLAGS) $(SERVER_CFLAGS) -DPKGLIBDIR='"$(pkglibdir)"'
 libserver_a_SOURCES = \
 	server/agents/chunk_reader.c server/agents/chunk_reader.h \
 	server/agents/delivery.c server/agents/delivery.h \
@@ -264,6 +264,7 @@ libserver_a_SOURCES = \
 	server/base/limits.h \
 	server/base/loop.c server/base/loop.h \
 	server/base/parse.c server/base/parse.h \
+	server/base/paths.c server/base/paths.h \
 	server/base/state_lock.c server/base/state_lock.h \
 	server/http/access.c server/http/access.h \
 	server/http/embedded.h \
@@ -318,7 +319,7 @@ libserver_a_SOURCES = \
 	server/symbols/perf_export.c server/symbols/perf_export.h
 
 bin_PROGRAMS = bin/ringside
-bin_ringside_CPPFLAGS = $(libserver_a_CPPFLAGS) -DPKGLIBDIR='"$(pkglibdir)"'
+bin_ringside_CPPFLAGS = $(libserver_a_CPPFLAGS)
 bin_ringside_LDADD = libserver.a libproto.a $(SERVER_LIBS)
 bin_ringside_SOURCES = \
 	server/cli/attach.c \
@@ -327,7 +328,6 @@ bin_ringside_SOURCES = \
 	server/cli/demo.c \
 	server/cli/main.c \
 	server/cli/options.c server/cli/options.h \
-	server/cli/paths.c server/cli/paths.h \
 	server/cli/ps.c \
 	server/cli/run.c \
 	server/cli/run_program.c server/cli/run_program.h \

@@ -7,9 +7,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "server/base/paths.h"
 #include "server/cli/client.h"
 #include "server/cli/commands.h"
-#include "server/cli/paths.h"
 #include "server/http/listen.h"
 
 #define CONNECT_ATTEMPTS 250

@@ -6,7 +6,7 @@
 
 #include "server/base/allocate.h"
 #include "server/base/error.h"
-#include "server/cli/paths.h"
+#include "server/base/paths.h"
 
 #define PRELOAD_FILE "libringside-preload.so"
 

@@ -10,7 +10,7 @@
 #include "server/base/files.h"
 #include "server/base/ids.h"
 #include "server/base/limits.h"
-#include "server/cli/paths.h"
+#include "server/base/paths.h"
 
 #define TOKEN_LENGTH 32 /* 160 bits */
 #define BLANKS " \t\r\n"

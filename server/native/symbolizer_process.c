@@ -13,7 +13,7 @@
 #include "proto/packet.h"
 #include "server/base/error.h"
 #include "server/base/limits.h"
-#include "server/cli/paths.h"
+#include "server/base/paths.h"
 
 /* After the first the file's DWARF is left alone, and after the second all of it. */
 #define MAX_CRASHES 2

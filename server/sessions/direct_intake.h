@@ -12,7 +12,7 @@
 void direct_intake_each_session(struct process *process, void (*visit)(void *context, struct session *session),
                                 void *context);
 
-/* `pen` has the event's type, and is used with this session only. `event->type` is not used. */
+/* `pen` has the event's type, and is used with this session only. */
 void direct_intake_event(struct process *process, struct session *session, struct log_pen *pen,
                          const struct intake_event *event);
 

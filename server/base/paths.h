@@ -1,6 +1,6 @@
 /* Where the program finds its own files. The caller frees each path. */
-#ifndef SERVER_CLI_PATHS_H
-#define SERVER_CLI_PATHS_H
+#ifndef SERVER_BASE_PATHS_H
+#define SERVER_BASE_PATHS_H
 
 /* The absolute path of a file in lib/ringside, wherever the tree was installed or built; NULL if it is missing. */
 char *paths_find_companion(const char *file_name);

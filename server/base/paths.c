@@ -1,4 +1,4 @@
-#include "server/cli/paths.h"
+#include "server/base/paths.h"
 
 #include <libgen.h>
 
