@@ -12,7 +12,10 @@ export class Lttng {
     if (process.getuid() === 0 && existsSync("/var/run/lttng/client-lttng-sessiond"))
       throw new Error("a system LTTng session daemon may be running; run the benchmark as another user");
     const daemon = new Child(owner, "lttng-sessiond", ["--no-kernel"], { env: lttng.env });
-    onCleanup(owner, () => daemon.kill("SIGTERM") ?? daemon.wait());
+    onCleanup(owner, () => {
+      daemon.kill("SIGTERM");
+      return daemon.wait();
+    });
     await waitFor(
       "lttng-sessiond",
       async () => (await run(owner, "lttng", ["--no-sessiond", "list"], { env: lttng.env })).status === 0,
