@@ -20,7 +20,7 @@
 #include "proto/shared_memory.h"
 
 /* The lines ahead were last read by the server's core. Asking for them early hides the trip. */
-#define PREFETCH_BYTES 1024
+#define PREFETCH_BYTES 512
 
 /* All zeros is a lane with no chunk. It lives in private memory, where no server can change it. */
 struct lane {

@@ -8,6 +8,7 @@
 
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 #define OUT_OF_LINE __attribute__((noinline))
+#define HOT_ENTRY __attribute__((aligned(CACHE_LINE)))
 
 struct open_write {
     struct lane *lane; /* NULL: the event is disabled or dropped */
@@ -198,20 +199,21 @@ static ALWAYS_INLINE void write_words(struct ringside_event *event, size_t size,
         write_words_slowly(event, words[0], size, words[1], words[2], words[3]);
         return;
     }
+    uint64_t ticks = processor_counter();
     struct record *record = lane_append(lane, enable_word_type(word), size);
     for (size_t i = 0; i < count; i++)
         store_relaxed((uint64_t *)(record + 1) + i, words[i]); /* keeps them out of vector registers */
-    record->ticks = processor_counter();
+    record->ticks = ticks;
     finish(lane);
 }
 
-void ringside_private_write_16(struct ringside_event *event, uint64_t first, size_t size, uint64_t second)
+HOT_ENTRY void ringside_private_write_16(struct ringside_event *event, uint64_t first, size_t size, uint64_t second)
 {
     write_words(event, size, (const uint64_t[4]){first, second}, 2);
 }
 
-void ringside_private_write_32(struct ringside_event *event, uint64_t first, size_t size, uint64_t second,
-                               uint64_t third, uint64_t fourth)
+HOT_ENTRY void ringside_private_write_32(struct ringside_event *event, uint64_t first, size_t size, uint64_t second,
+                                         uint64_t third, uint64_t fourth)
 {
     write_words(event, size, (const uint64_t[4]){first, second, third, fourth}, 4);
 }
