@@ -12,14 +12,16 @@ struct span_node {
 };
 
 /* Counting has no branch to mispredict, and its loads run side by side; a binary search has neither virtue. */
-static unsigned keys_at_or_before(const struct span_node *node, uint64_t address)
+static inline unsigned keys_at_or_before(const struct span_node *node, uint64_t address)
 {
     if (node->keys[node->count - 1] <= address)
         return node->count;
-    unsigned count = 0;
-    for (unsigned i = 0; i < node->count; i++)
-        count += node->keys[i] <= address;
-    return count;
+    /* Whole groups of four first. The last key is greater, so it can stand in for any beyond it. */
+    unsigned last = node->count - 1, first = 0;
+    for (unsigned i = 3; i < last; i += 4)
+        first += node->keys[i] <= address ? 4 : 0;
+    return first + (node->keys[first] <= address) + (node->keys[MIN(first + 1, last)] <= address) +
+           (node->keys[MIN(first + 2, last)] <= address);
 }
 
 void *span_tree_at_or_before(const struct span_tree *tree, uint64_t address)

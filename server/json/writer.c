@@ -6,12 +6,12 @@
 static char *begin_value(struct buffer *json, const char *key, size_t room)
 {
     size_t key_length = key ? strlen(key) : 0;
-    char *at = buffer_reserve(json, JSON_STRING_ROOM(key_length) + room);
+    char *at = buffer_reserve(json, key_length + sizeof ",\"\":" + room);
     if (json->length > 0 && at[-1] != '{' && at[-1] != '[' && at[-1] != '\n')
         *at++ = ',';
     if (key) {
-        at = json_put_string(at, key, key_length);
-        *at++ = ':';
+        *at++ = '"';
+        at = json_put_literal(mempcpy(at, key, key_length), "\":");
     }
     return at;
 }

@@ -1,6 +1,7 @@
 /*
- * Writing a JSON document into a buffer. `key` is the member's name, or NULL in an array and at the top. Commas take
- * care of themselves. Not cJSON, which misprints large integers and lets invalid UTF-8 through. Any thread.
+ * Writing a JSON document into a buffer. `key` is the member's name, which is the server's own text and is not escaped,
+ * or NULL in an array and at the top. Commas take care of themselves. Not cJSON, which misprints large integers and
+ * lets invalid UTF-8 through. Any thread.
  */
 #ifndef SERVER_JSON_WRITER_H
 #define SERVER_JSON_WRITER_H
