@@ -254,7 +254,8 @@ test("after code changes were lost, a rundown heals the map, and sessions go on"
   const symbols = await symbolsOf(subject);
   assert.deepEqual([named(symbols, "::fleeting("), named(symbols, "::Late(").tier], [undefined, "QuickJitted"]);
   await subject.do("orders 1");
-  assert.equal(eventsOf(await recordsAfterExit(subject, session), "Order").length, 1);
+  const orders = eventsOf(await recordsAfterExit(subject, session), "Order");
+  assert.equal(orders.length, 1, server.child.errors);
 });
 
 test("a session is told when a killed process took events with it", async (t) => {

@@ -10,12 +10,16 @@
  */
 #define DEFAULT_RUNTIME_KEYWORDS (0x1 | 0x4000 | 0x8000 | 0x10000)
 
+/* For a stream that worked and then broke. The first may go to a relay that is still dying. */
+#define RESTARTS 3
+
 struct trace {
     LIST_ENTRY(trace) entry;
     struct dotnet_tracing *tracing;
     struct session *session;
     struct dotnet_stream *stream; /* NULL if the session takes nothing from .NET, or once that has ended */
     struct buffer payload;
+    unsigned restarts_left;
 };
 
 /* What is kept with each of a stream's types. */
@@ -193,12 +197,15 @@ static bool advance_trace(struct trace *trace)
     bool wanted = trace->session->phase <= SESSION_RUNNING;
     if (trace->stream && dotnet_stream_is_over(trace->stream)) {
         const char *fault = trace->stream->fault;
-        bool worked = trace->stream->session;
+        if (trace->stream->session)
+            trace->restarts_left = RESTARTS;
         dotnet_stream_destroy(&trace->stream);
         if (fault)
             cut_off(trace, fault);
-        if (fault && worked && wanted && !trace->tracing->port_is_gone)
+        if (fault && trace->restarts_left > 0 && wanted && !trace->tracing->port_is_gone) {
+            trace->restarts_left--;
             start_stream(trace);
+        }
     }
     if (!trace->stream)
         return true;
