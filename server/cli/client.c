@@ -120,6 +120,8 @@ static bool perform(const struct client *client, const char *method, const char 
     curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, unix_path(client));
     /* A proxy from the environment would be handed the token, and could not reach this machine's loopback anyway. */
     curl_easy_setopt(curl, CURLOPT_NOPROXY, is_local(client, &port) ? "*" : NULL);
+    /* Else libcurl ignores SIGPIPE, and `ringside tail | head` would end with an error. */
+    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, method);
     if (body)
         curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body);
