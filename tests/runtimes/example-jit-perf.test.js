@@ -1,17 +1,17 @@
-// The real `perf` names the example JIT's code, from the perf map and the jitdump that the agent keeps.
+// The real `perf` names the example JIT's code, from the perf map and the jitdump, live and downloaded.
 import assert from "node:assert/strict";
 import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { makeFolder, onCleanup, output } from "../support/children.js";
 import { DEMO_SOURCE, EXAMPLE_JIT, linesOf, NEEDS_COMPILER } from "../support/example-jit.js";
-import { isolatedEnvironment } from "../support/server.js";
+import { isolatedEnvironment, Server } from "../support/server.js";
 
 // A fixed amount of work, so that a loaded machine gets as many samples.
 const ROUNDS = 100;
 const SOURCE = DEMO_SOURCE.replace("while running() {", `while round < ${ROUNDS} {`);
 
-/** Records the workload, and returns a function that runs perf beside the recording. */
+/** Records the workload, and returns a function that runs perf beside the recording, with its `cwd` and `pid`. */
 async function record(t, variables, flags = []) {
   const cwd = makeFolder(t);
   // perf keeps its cache under HOME.
@@ -22,7 +22,7 @@ async function record(t, variables, flags = []) {
   const sampling = ["--no-buildid-cache", "--event=cpu-clock:u", "--count=100000", "--clockid=monotonic"];
   const [pid] = (await perf("record", "--output=perf.data", ...sampling, ...flags, "--", ...command)).split("\n");
   onCleanup(t, () => rmSync(`/tmp/perf-${pid}.map`, { force: true }));
-  return perf;
+  return Object.assign(perf, { cwd, pid });
 }
 
 /** The samples of each name that `perf report` gives in generated code. */
@@ -88,6 +88,27 @@ test("perf inject takes the jitdump, and names methods, reused addresses and lin
     [],
   );
   assert.ok(lines.size >= 3, `perf gave: ${[...lines]}`);
+});
+
+test("perf reads the perf map and the jitdump that the server gives", NEEDS_COMPILER, async (t) => {
+  const server = await Server.start(t);
+  const session = await server.session({ providers: [{ name: "Example-JIT" }] });
+  const perf = await record(t, { RINGSIDE_SOCKET: server.env.RINGSIDE_SOCKET, RINGSIDE_JITDUMP: "." });
+  const path = `/v1/processes/${(await server.exited(perf.pid)).id}`;
+
+  // A map is of one moment, so it cannot name the code that came and went.
+  const { time } = (await server.finish(session)).at(-2);
+  writeFileSync(`/tmp/perf-${perf.pid}.map`, await server.get(`${path}/perfmap?stubs=individual&at=${time}`));
+  const fromMap = await report(perf);
+  assert.deepEqual(
+    [...OTHERS, ...STUBS].filter((name) => !fromMap.has(name)),
+    [],
+  );
+
+  rmSync(`/tmp/perf-${perf.pid}.map`);
+  writeFileSync(join(perf.cwd, `jit-${perf.pid}.dump`), (await server.request("GET", `${path}/jitdump`)).bytes);
+  await perf("inject", "--jit", "--input=perf.data", "--output=jit.data");
+  assertNames(await report(perf, "jit.data"), [...OTHERS, ...STUBS]);
 });
 
 test("perf walks generated code's frame pointers, up to the native main", NEEDS_COMPILER, async (t) => {
