@@ -3,8 +3,8 @@
 #define AGENT_LIFECYCLE_H
 
 /*
- * Every public call that takes a lock begins with this. Returns 0, -ENOMEM, or -ECHILD in a child of _Fork or clone(2),
- * where a lock may be held by a thread that is not there.
+ * A public call that may be the process's first begins with this. Returns 0, -ENOMEM, or -ECHILD in a child of _Fork or
+ * clone(2), where a lock may be held by a thread that is not there.
  */
 int lifecycle_prepare(void);
 

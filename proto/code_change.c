@@ -92,7 +92,8 @@ int code_description_create(void **head, size_t head_bytes, const char *name,
     if (!name)
         return -EINVAL;
     const char *tier = options->tier ? options->tier : "", *module = options->module ? options->module : "";
-    size_t name_length = strlen(name), tier_length = strlen(tier), module_length = strlen(module);
+    size_t name_length = strlen(name), tier_length = *tier ? strlen(tier) : 0,
+           module_length = *module ? strlen(module) : 0;
     if (name_length > RINGSIDE_MAX_CODE_NAME || tier_length > RINGSIDE_MAX_NAME ||
         module_length > RINGSIDE_MAX_CODE_NAME)
         return -ENAMETOOLONG;
@@ -114,8 +115,10 @@ int code_description_create(void **head, size_t head_bytes, const char *name,
         memset(description, 0, fixed.bytes);
         memcpy(description, &fixed, offsetof(struct code_description, text));
         memcpy(description->text, name, name_length);
-        memcpy(description->text + name_length + 1, tier, tier_length);
-        memcpy(description->text + name_length + 1 + tier_length + 1, module, module_length);
+        if (tier_length + module_length > 0) {
+            memcpy(description->text + name_length + 1, tier, tier_length);
+            memcpy(description->text + name_length + 1 + tier_length + 1, module, module_length);
+        }
         if (pool.slots)
             write_lines(description, &pool, options->lines);
     }

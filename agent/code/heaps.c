@@ -9,6 +9,7 @@
 #include "agent/code/report.h"
 #include "agent/host.h"
 #include "agent/lifecycle.h"
+#include "agent/writers.h"
 
 #define MAX_HEAPS 65536
 
@@ -95,7 +96,8 @@ struct ringside_code_heap *ringside_code_heap_create(const char *name, const voi
 
 static int lock_heap(const struct ringside_code_heap *heap)
 {
-    int error = heap ? lifecycle_prepare() : -EINVAL;
+    /* Whoever made the heap has prepared the agent. */
+    int error = !heap ? -EINVAL : writers_usable() ? 0 : -ECHILD;
     if (!error)
         code_lock();
     return error;
@@ -170,9 +172,9 @@ int ringside_code_add_with(struct ringside_code_heap *heap, enum ringside_code_k
                            size_t size, const char *name, const struct ringside_code_options *options)
 {
     PRESERVE_ERRNO;
-    struct ringside_code_options given;
+    struct ringside_code_options given = {0};
     void *memory = NULL;
-    int error = code_kind_valid(kind) ? options_copy(&given, sizeof given, options) : -EINVAL;
+    int error = !code_kind_valid(kind) ? -EINVAL : options ? options_copy(&given, sizeof given, options) : 0;
     if (!error)
         error = code_description_create(&memory, sizeof(struct range), name, &given);
     if (!error)
