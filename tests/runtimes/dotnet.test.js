@@ -241,7 +241,7 @@ test("a server that stays stopped through a flood is cut off, and the program ex
   assert.deepEqual((await server.get(session)).cut_off, [id]);
 });
 
-test("after code changes were lost, a rundown heals the map, and sessions go on", async (t) => {
+test("after code changes were lost, a rundown heals the map, and sessions say that they were cut off", async (t) => {
   const server = await Server.start(t);
   const subject = await ways.run(server);
   const session = await sessionInForce(server, SHOP);
@@ -253,9 +253,8 @@ test("after code changes were lost, a rundown heals the map, and sessions go on"
   await server.process(subject.pid, ({ warnings }) => /a session lacks .NET events/.test(warnings));
   const symbols = await symbolsOf(subject);
   assert.deepEqual([named(symbols, "::fleeting("), named(symbols, "::Late(").tier], [undefined, "QuickJitted"]);
-  await subject.do("orders 1");
-  const orders = eventsOf(await recordsAfterExit(subject, session), "Order");
-  assert.equal(orders.length, 1, server.child.errors);
+  assert.deepEqual((await server.get(session)).cut_off, [(await server.process(subject.pid)).id]);
+  await subject.end();
 });
 
 test("a session is told when a killed process took events with it", async (t) => {
