@@ -9,7 +9,6 @@
 #include "agent/ringside.h"
 #include "proto/bytes.h"
 
-#define SCHEMA_MAX_BYTES (14 + (2 + RINGSIDE_MAX_FIELDS) * (RINGSIDE_MAX_NAME + 2))
 #define NULL_LENGTH UINT32_MAX
 
 #define CODE_PROVIDER "Ringside-Code"

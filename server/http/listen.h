@@ -4,7 +4,6 @@
 
 #include "server/base/error.h"
 
-#define DEFAULT_PORT 7464
 #define DEFAULT_LISTEN "127.0.0.1:7464"
 
 struct http_listener {

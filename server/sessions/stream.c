@@ -18,7 +18,7 @@ struct event_stream {
 };
 
 static struct text_block *cache[CACHED_BLOCKS];
-static size_t next_to_replace, open_count;
+static size_t next_to_replace;
 
 void text_block_release(struct text_block *block)
 {
@@ -133,7 +133,6 @@ struct event_stream *event_stream_open(struct session *session, uint64_t after, 
     };
     stream->owns_session = session->spec.transient && session->readers == 0;
     session->readers++;
-    open_count++;
     return stream;
 }
 
@@ -148,7 +147,6 @@ void event_stream_close(struct event_stream *stream)
         return;
     struct session *session = stream->session;
     log_cursor_close(&stream->cursor);
-    open_count--;
     if (--session->readers <= 1)
         drop_cached(session);
     WITH_STATE_LOCK;
@@ -156,9 +154,4 @@ void event_stream_close(struct event_stream *stream)
         session_delete(session);
     session_release(session);
     free(stream);
-}
-
-size_t event_streams_open(void)
-{
-    return open_count;
 }

@@ -43,6 +43,4 @@ bool event_stream_has_ended(const struct event_stream *stream);
 /* A transient session goes with its stream. NULL is ignored. */
 void event_stream_close(struct event_stream *stream);
 
-size_t event_streams_open(void);
-
 #endif
