@@ -22,6 +22,7 @@ static void choose(void)
 
 void clock_choose(void)
 {
+    PRESERVE_ERRNO;
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, choose);
 }

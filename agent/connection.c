@@ -1,8 +1,11 @@
 #include "agent/connection.h"
 
 #include <fcntl.h>
+#include <sys/auxv.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "agent/host.h"
@@ -11,17 +14,33 @@ static struct owned_fd server = {.number = -1};
 
 /* Threads that use the socket with no lock. While there are any, its number must not be freed for the host to reuse. */
 static uint32_t borrowers;
-static bool lendable;
+static bool lendable; /* not until the hello has gone, which no doorbell may overtake */
 
-static bool server_is_trusted(int fd)
+/*
+ * In a setgid program, one with file capabilities, or a setuid one that has changed back, the effective user is the one
+ * who ran it, and whose server must not be given its memory and files. So there it goes by the user that it was set to.
+ */
+static bool is_own_user(uid_t uid)
+{
+    if (!getauxval(AT_SECURE))
+        return uid == geteuid();
+    return uid == getauxval(AT_EUID) && uid != getauxval(AT_UID);
+}
+
+static bool server_is_trusted(int fd, const struct settings *settings)
 {
     struct ucred peer;
     socklen_t size = sizeof peer;
-    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && (peer.uid == 0 || peer.uid == geteuid());
+    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
+           (peer.uid == 0 || peer.uid == settings->server_uid || is_own_user(peer.uid));
 }
 
 int connection_open(const struct settings *settings)
 {
+    /* Far cheaper than making a socket, and most processes have no server. */
+    struct stat status;
+    if (stat(settings->socket.sun_path, &status) < 0)
+        return -errno;
     /* Not blocking, since a stopped server's backlog may be full. */
     int error = owned_fd_adopt(&server, socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
     if (error)
@@ -29,17 +48,16 @@ int connection_open(const struct settings *settings)
     if (connect(server.number, (const void *)&settings->socket, sizeof settings->socket) < 0 ||
         fcntl(server.number, F_SETFL, 0) < 0)
         error = -errno;
-    else if (settings->socket_is_default && !server_is_trusted(server.number))
+    else if (settings->checks_server && !server_is_trusted(server.number, settings))
         error = -EPERM;
     if (error)
         owned_fd_close(&server);
-    store_ordered(&lendable, !error);
     return error;
 }
 
-bool connection_was_taken(void)
+int connection_descriptor(void)
 {
-    return owned_fd_get(&server) < 0;
+    return owned_fd_get(&server);
 }
 
 bool connection_is_open(void)
@@ -50,7 +68,18 @@ bool connection_is_open(void)
 int connection_send(const void *bytes, size_t size, const struct descriptors *descriptors)
 {
     int fd = owned_fd_get(&server);
-    return fd < 0 ? -EBADF : packet_send(fd, bytes, size, descriptors);
+    int error = fd < 0 ? -EBADF : packet_send(fd, bytes, size, descriptors);
+    if (!error)
+        store_ordered(&lendable, true);
+    return error;
+}
+
+ssize_t connection_receive(void *bytes, size_t capacity, struct descriptors *descriptors)
+{
+    ssize_t size = packet_receive(owned_fd_get(&server), bytes, capacity, descriptors, MSG_DONTWAIT);
+    for (size_t i = 0; i < descriptors->count; i++)
+        descriptors->fds[i] = host_lift_fd(descriptors->fds[i]);
+    return size;
 }
 
 size_t connection_unread_bytes(void)
@@ -87,13 +116,15 @@ static int borrow(void)
 }
 
 /* A blocking receive, not poll(2): it keeps hold of the socket even if the host closes the descriptor. */
-ssize_t connection_receive(void *bytes, size_t capacity, struct descriptors *descriptors, int64_t timeout)
+ssize_t connection_peek(struct message *message, int64_t timeout)
 {
     int fd = borrow();
     struct timeval time = {timeout / SECOND, timeout % SECOND / MICROSECOND};
     if (fd >= 0 && timeout > 0)
         setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &time, sizeof time);
-    ssize_t size = fd < 0 ? -EBADF : packet_receive(fd, bytes, capacity, descriptors, timeout == 0 ? MSG_DONTWAIT : 0);
+    struct msghdr header = {.msg_iov = &(struct iovec){message, sizeof *message}, .msg_iovlen = 1};
+    ssize_t size = syscall(SYS_recvmsg, fd, &header, MSG_PEEK | (timeout == 0 ? MSG_DONTWAIT : 0));
+    size = size < 0 ? -errno : size;
     fetch_sub(&borrowers, 1);
     return size;
 }
@@ -108,7 +139,7 @@ void connection_interrupt(void)
 
 void connection_ring_doorbell(struct shared_header *header)
 {
-    if (!exchange(&header->doorbell_armed, 0))
+    if (!load_ordered(&lendable) || !exchange(&header->doorbell_armed, 0))
         return;
     PRESERVE_ERRNO;
     int fd = borrow();

@@ -8,11 +8,16 @@
 /* Never blocks. Returns 0 or a negative errno. */
 int connection_open(const struct settings *settings);
 
-/* Whether there should be a socket, and whether the host has closed it. */
+/* Whether there should be a socket. */
 bool connection_is_open(void);
-bool connection_was_taken(void);
+
+/* -1 if there is none, or the host has closed it. */
+int connection_descriptor(void);
 
 int connection_send(const void *bytes, size_t size, const struct descriptors *descriptors);
+
+/* Never blocks. Returns as packet_receive does. */
+ssize_t connection_receive(void *bytes, size_t capacity, struct descriptors *descriptors);
 
 /* How much of the socket's buffer is taken by messages that the server has not read. */
 size_t connection_unread_bytes(void);
@@ -25,10 +30,13 @@ void connection_forget(void);
 
 #define NO_TIMEOUT (-1)
 
-/* Needs no lock. Returns as packet_receive does. */
-ssize_t connection_receive(void *bytes, size_t capacity, struct descriptors *descriptors, int64_t timeout);
+/*
+ * Needs no lock. Waits for a message, and gives its start without taking it. Returns as packet_receive does, and -EBADF
+ * once the socket is closed.
+ */
+ssize_t connection_peek(struct message *message, int64_t timeout);
 
-/* Needs no lock. Makes a blocked receive return as if the server had gone. */
+/* Needs no lock. Makes a blocked peek return as if the server had gone. */
 void connection_interrupt(void);
 
 /* Needs no lock, and is safe in a signal handler. Tells a server that has stopped polling to look again. */

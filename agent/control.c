@@ -1,30 +1,29 @@
 #include "agent/control.h"
 
 #include <pthread.h>
-#include <stdio.h>
-#include <sys/random.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
-#include "agent/clock.h"
+#include "agent/apart.h"
 #include "agent/code/copy.h"
 #include "agent/code/report.h"
 #include "agent/code/rundown.h"
 #include "agent/connection.h"
+#include "agent/introduction.h"
 #include "agent/memory.h"
 #include "agent/modules.h"
+#include "agent/pgo/memory.h"
+#include "agent/recorder/membership.h"
 #include "agent/registry.h"
-#include "agent/schema_store.h"
+#include "agent/sampling/streams.h"
+#include "agent/thread_names.h"
 #include "agent/writers.h"
+#include "proto/sampling/thread_watch.h"
 
 #define FIRST_BACKOFF (10 * MILLISECOND)
 #define LAST_BACKOFF (500 * MILLISECOND)
 #define JOIN_TIMEOUT (200 * MILLISECOND)
 #define PROMPT_SERVER (5 * MILLISECOND)
+#define REPAIR_PAUSE (10 * MILLISECOND)
 #define LAST_THREAD_POLL (100 * MILLISECOND)
-
-/* So many steps of the first rundown come before the hello, so that a process which exits at once is still named. */
-#define EAGER_RUNDOWN_STEPS 256
 
 enum {
     WAITING_FOR_RULES = 1 << 0,
@@ -43,6 +42,8 @@ struct control {
     bool was_interrupted;
     bool is_holding_back;
     struct rundown rundown;
+    struct errand_thread errands;
+    ssize_t received_size; /* or a negative errno */
     union {
         struct message message;
         struct copy_code_request copy_code;
@@ -52,7 +53,6 @@ struct control {
 
 static struct control *running;
 static struct settings settings;
-static uint64_t instance[2];
 static uint32_t rules_serial;
 static uint32_t waiting; /* what ringside_start waits for; a futex */
 static int64_t rules_deadline, resume_deadline;
@@ -68,62 +68,19 @@ static void forget_server(void)
 {
     registry_set_rules(NULL, 0);
     code_report_stop();
+    membership_forget_server();
+    streams_stop_all();
     stop_waiting(WAITING_FOR_RULES);
-}
-
-static int say_hello(struct hello *hello, int memfd)
-{
-    const struct shared_memory *memory = memory_current();
-    hello->message = (struct message){MESSAGE_HELLO, rules_serial};
-    hello->version = PROTOCOL_VERSION;
-    hello->flags |= load_ordered(&waiting) & WAITING_FOR_RESUME ? HELLO_SUSPENDED : 0;
-    memcpy(hello->instance, instance, sizeof instance);
-    hello->pid = (uint32_t)getpid();
-    hello->counter_kind = clock_kind;
-    for (int i = 0; i < POOL_COUNT; i++)
-        hello->pools[i] = memory->pools[i].shape;
-    snprintf(hello->name, sizeof hello->name, "%s", settings.name);
-    snprintf(hello->runtime, sizeof hello->runtime, "%s", settings.runtime);
-    snprintf(hello->agent_version, sizeof hello->agent_version, "%s", ringside_version());
-    snprintf(hello->warnings, sizeof hello->warnings, "%s", settings_warnings());
-
-    int pidfd = (int)syscall(SYS_pidfd_open, getpid(), 0);
-    struct descriptors descriptors = {{[HELLO_MEMORY] = memfd, [HELLO_PIDFD] = pidfd}, pidfd < 0 ? 1 : 2};
-    int error = connection_send(hello, sizeof *hello, &descriptors);
-    if (pidfd >= 0)
-        close(pidfd);
-    return error;
-}
-
-static int introduce(struct control *control, bool kept_rules)
-{
-    const struct shared_memory *old_memory = memory_current();
-    int memfd = memory_open(settings.buffer_bytes);
-    if (memfd < 0)
-        return memfd;
-    if (memory_current() != old_memory) {
-        schema_store_publish_all();
-        writers_leave_old_memory();
-    }
-    store_relaxed(&memory_current()->header->stopped, 0);
-
-    struct hello hello = {
-        .flags = kept_rules ? HELLO_KEPT_RULES : 0,
-        .ticks = counter_read_in_order(clock_kind),
-        .wall_time = time_now(CLOCK_REALTIME),
-    };
-    modules_start();
-    code_report_start();
-    rundown_request(&control->rundown, 0);
-    for (int i = 0; i < EAGER_RUNDOWN_STEPS && rundown_step(&control->rundown, false) == RUNDOWN_MORE; i++)
-        continue;
-    return say_hello(&hello, memfd);
 }
 
 static bool try_to_connect(struct control *control, bool kept_rules)
 {
-    if (connection_open(&settings) == 0 && introduce(control, kept_rules) == 0)
+    uint32_t flags =
+        (kept_rules ? HELLO_KEPT_RULES : 0) | (load_ordered(&waiting) & WAITING_FOR_RESUME ? HELLO_SUSPENDED : 0);
+    if (connection_open(&settings) == 0 && introduction_give(&settings, &control->rundown, flags, rules_serial) == 0) {
+        pgo_memory_offer(true);
         return true;
+    }
     connection_close();
     forget_server();
     return false;
@@ -144,6 +101,7 @@ static void obey(struct control *control, size_t size, const struct descriptors 
     switch (size >= sizeof *message ? message->type : 0) {
     case MESSAGE_RULES:
         take_rules(message, size);
+        pgo_memory_offer(false);
         modules_check();
         control->backoff = FIRST_BACKOFF;
         break;
@@ -156,8 +114,18 @@ static void obey(struct control *control, size_t size, const struct descriptors 
     case MESSAGE_CHECK_MODULES:
         modules_check();
         break;
+    case MESSAGE_NAME_THREADS:
+        thread_names_request(message->serial);
+        break;
+    case MESSAGE_SAMPLE:
+        streams_start(message, size, descriptors, &settings);
+        break;
     case MESSAGE_RECLAIM:
         writers_reclaim();
+        break;
+    case MESSAGE_COLLECT:
+        if (descriptors->count > 0)
+            membership_follow_server(descriptors->fds[0]);
         break;
     case MESSAGE_RESUME:
         stop_waiting(WAITING_FOR_RESUME);
@@ -176,7 +144,7 @@ static void obey(struct control *control, size_t size, const struct descriptors 
 static void handle_broken_socket(struct control *control)
 {
     bool interrupted = writers_main_thread_exited() && !control->was_interrupted;
-    bool repairable = interrupted || connection_was_taken();
+    bool repairable = interrupted || connection_descriptor() < 0;
     control->was_interrupted |= interrupted;
     if (!repairable)
         forget_server();
@@ -185,32 +153,60 @@ static void handle_broken_socket(struct control *control)
         try_to_connect(control, true);
 }
 
-static void listen_to_server(struct control *control, int64_t timeout)
-{
-    struct descriptors descriptors = {0};
-    ssize_t size = connection_receive(&control->received, sizeof control->received, &descriptors, timeout);
-    if (size == -EAGAIN || size == -EINTR)
-        return;
-    agent_lock();
-    if (running == control && size > 0)
-        obey(control, (size_t)size, &descriptors);
-    else if (running == control)
-        handle_broken_socket(control);
-    agent_unlock();
-    descriptors_close(&descriptors);
-}
-
-/* A process whose main thread called pthread_exit ends with its last thread, which must not be ours. */
-static bool only_this_thread_is_left(void)
-{
-    char status[4096];
-    host_read_text("/proc/self/status", status, sizeof status);
-    return strstr(status, "\nThreads:\t2\n") != NULL; /* the dead main thread still counts */
-}
-
 static void pause_for(struct control *control, int64_t duration)
 {
     futex_wait(&control->stopped, 0, duration);
+}
+
+static void take_message(void *context)
+{
+    struct control *control = context;
+    struct descriptors descriptors = {0};
+    agent_lock();
+    control->received_size =
+        running == control ? connection_receive(&control->received, sizeof control->received, &descriptors) : 0;
+    if (control->received_size > 0)
+        obey(control, (size_t)control->received_size, &descriptors);
+    descriptors_close(&descriptors);
+    agent_unlock();
+}
+
+static ssize_t await_message(struct control *control, int64_t timeout)
+{
+    struct message next = {0};
+    ssize_t size = connection_peek(&next, timeout);
+    if (size <= 0)
+        return size;
+    /* These bring descriptors. So does a collection, but forked children need that one in the host's table. */
+    if (next.type == MESSAGE_SAMPLE || next.type == MESSAGE_COPY_CODE)
+        apart_run(&control->errands, take_message, control);
+    else
+        take_message(control);
+    return control->received_size;
+}
+
+static void listen_to_server(struct control *control, int64_t timeout)
+{
+    ssize_t size = await_message(control, timeout);
+    if (size > 0 || size == -EAGAIN || size == -EINTR)
+        return;
+    /* A host that has just closed everything is about to open files, and may count on the numbers that they get. */
+    if (size == -EBADF)
+        pause_for(control, REPAIR_PAUSE);
+    apart_dismiss(&control->errands);
+    agent_lock();
+    if (running == control)
+        handle_broken_socket(control);
+    agent_unlock();
+}
+
+/* A process whose main thread called pthread_exit ends with its last thread, which must not be ours. */
+static bool only_our_threads_are_left(const struct control *control)
+{
+    char status[4096];
+    host_read_text("/proc/self/status", status, sizeof status);
+    /* The dead main thread still counts. */
+    return strstr(status, control->errands.exists ? "\nThreads:\t3\n" : "\nThreads:\t2\n") != NULL;
 }
 
 /* Reporting modules now would take the processor from the server, whose rules ringside_start is waiting for. */
@@ -220,27 +216,38 @@ static bool start_has_priority(void)
            time_now(CLOCK_MONOTONIC) + 2 * PROMPT_SERVER < load_relaxed(&rules_deadline);
 }
 
-static enum modules_status step_modules(struct control *control)
+static void step_modules(void *context)
+{
+    struct control *control = context;
+    for (enum modules_status status; !load_ordered(&control->stopped) && (status = modules_step()) != MODULES_IDLE;)
+        if (status == MODULES_NO_ROOM)
+            pause_for(control, MILLISECOND);
+    modules_stop_stepping();
+}
+
+static void report_modules(struct control *control)
 {
     bool was_holding_back = control->is_holding_back;
     control->is_holding_back = start_has_priority();
     if (control->is_holding_back)
-        return MODULES_IDLE;
+        return;
     /* The thread that was just woken is often queued on this processor. */
     if (was_holding_back)
         pause_for(control, 50 * MICROSECOND);
-    return modules_step();
+    if (modules_have_work())
+        apart_run(&control->errands, step_modules, control);
 }
 
 static void serve(struct control *control)
 {
     enum rundown_status status = rundown_step(&control->rundown, true);
-    enum modules_status modules = step_modules(control);
-    if (status == RUNDOWN_NO_ROOM || (status == RUNDOWN_IDLE && modules == MODULES_NO_ROOM))
+    report_modules(control);
+    thread_names_step(&control->errands);
+    if (status == RUNDOWN_NO_ROOM)
         pause_for(control, MILLISECOND);
     int64_t idle_timeout = writers_main_thread_exited() ? LAST_THREAD_POLL : NO_TIMEOUT;
     if (!load_ordered(&control->stopped))
-        listen_to_server(control, status == RUNDOWN_IDLE && modules == MODULES_IDLE ? idle_timeout : 0);
+        listen_to_server(control, status == RUNDOWN_IDLE ? idle_timeout : 0);
 }
 
 static void release(struct control *control)
@@ -252,13 +259,16 @@ static void release(struct control *control)
 static void *run(void *argument)
 {
     struct control *control = argument;
-    pthread_setname_np(pthread_self(), "ringside");
+    pthread_setname_np(pthread_self(), AGENT_THREAD_NAME);
+    /* While ringside_start waits for rules its caller closes no file, so this is the time to copy the table. */
+    if (load_ordered(&waiting) & WAITING_FOR_RULES)
+        apart_prepare(&control->errands);
     for (bool retry = false;;) {
         agent_lock();
         bool ours = running == control;
         bool connected = ours && (connection_is_open() || (retry && try_to_connect(control, false)));
         agent_unlock();
-        if (!ours || (writers_main_thread_exited() && only_this_thread_is_left()))
+        if (!ours || (writers_main_thread_exited() && only_our_threads_are_left(control)))
             break;
         retry = !connected;
         if (connected) {
@@ -268,16 +278,10 @@ static void *run(void *argument)
             control->backoff = MIN(2 * control->backoff, LAST_BACKOFF);
         }
     }
+    apart_dismiss(&control->errands);
+    streams_await_stopped();
     release(control);
     return NULL;
-}
-
-static void choose_instance(void)
-{
-    if (getrandom(instance, sizeof instance, GRND_NONBLOCK) != sizeof instance) {
-        instance[0] = (uint64_t)time_now(CLOCK_REALTIME);
-        instance[1] = (uint64_t)getpid();
-    }
 }
 
 static void disconnect(void)
@@ -300,7 +304,7 @@ static int launch(bool kept_rules)
     control->owners = 2;
     control->is_holding_back = load_ordered(&waiting) & WAITING_FOR_RULES;
     control->backoff = FIRST_BACKOFF;
-    choose_instance();
+    introduction_choose_instance();
     try_to_connect(control, kept_rules);
     /* The agent's lock blocks every signal, and the thread inherits that. */
     int error = pthread_create(&control->thread, NULL, run, control);
@@ -384,6 +388,7 @@ static void report_modules_if_server_is_slow(void)
         futex_wait(&waiting, reasons, PROMPT_SERVER);
     while (start_has_priority() && modules_step() == MODULES_MORE)
         continue;
+    modules_stop_stepping();
 }
 
 void control_wait_until_ready(void)

@@ -1,4 +1,4 @@
-/* The agent's one thread: it connects, obeys the server, and connects again. */
+/* The agent's control thread: it connects, obeys the server, and connects again. */
 #ifndef AGENT_CONTROL_H
 #define AGENT_CONTROL_H
 

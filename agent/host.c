@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -20,6 +21,8 @@ enum {
 #define LOWEST_OWNED_FD 56
 
 #define MAX_OPTIONS_BYTES 4096
+
+THREAD_LOCAL uint32_t locks_held;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static sigset_t holder_signals;
@@ -49,6 +52,7 @@ void agent_lock(void)
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     pthread_mutex_lock(&lock);
+    locks_held++;
     holder_signals = before;
     holder_cancel_state = cancel_state;
 }
@@ -57,21 +61,27 @@ void agent_unlock(void)
 {
     sigset_t before = holder_signals;
     int cancel_state = holder_cancel_state;
+    locks_held--;
     pthread_mutex_unlock(&lock);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     pthread_setcancelstate(cancel_state, NULL);
 }
 
 /* Here and below, syscall() stands in for wrappers that are cancellation points. */
+int host_lift_fd(int fd)
+{
+    int higher = fd >= 0 && fd < LOWEST_OWNED_FD ? fcntl(fd, F_DUPFD_CLOEXEC, LOWEST_OWNED_FD) : -1;
+    if (higher < 0)
+        return fd;
+    syscall(SYS_close, fd);
+    return higher;
+}
+
 int owned_fd_adopt(struct owned_fd *owned, int fd)
 {
     if (fd < 0)
         return -errno;
-    int higher = fd < LOWEST_OWNED_FD ? fcntl(fd, F_DUPFD_CLOEXEC, LOWEST_OWNED_FD) : -1;
-    if (higher >= 0) {
-        syscall(SYS_close, fd);
-        fd = higher;
-    }
+    fd = host_lift_fd(fd);
     struct stat status;
     if (fstat(fd, &status) < 0)
         return -errno;
@@ -110,6 +120,12 @@ void host_read_text(const char *path, char *text, size_t capacity)
     text[MAX(size, 0)] = '\0';
     if (fd >= 0)
         syscall(SYS_close, fd);
+}
+
+bool host_has_own_proc(void)
+{
+    char pid[16] = "";
+    return readlink("/proc/self", pid, sizeof pid - 1) > 0 && strtol(pid, NULL, 10) == getpid();
 }
 
 void futex_wait(uint32_t *word, uint32_t expected, int64_t timeout)

@@ -40,6 +40,12 @@ int options_copy(void *ours, size_t our_size, const void *theirs);
 void agent_lock(void);
 void agent_unlock(void);
 
+/* How many of the agent's locks the calling thread holds. Under one, the host's malloc may still write events. */
+extern THREAD_LOCAL uint32_t locks_held;
+
+/* Moves a descriptor, which may be -1, out of the numbers that the host is likely to use. Returns its number. */
+int host_lift_fd(int fd);
+
 /* A descriptor that the host may close behind our back, and whose number it may then use for a file of its own. */
 struct owned_fd {
     int number; /* -1: none */
@@ -61,6 +67,9 @@ uint64_t host_file_size_limit(void);
 
 /* Reads a small file from /proc or /sys as a string; "" if it cannot. */
 void host_read_text(const char *path, char *text, size_t capacity);
+
+/* A /proc of another PID namespace numbers threads in a way that no record does. */
+bool host_has_own_proc(void);
 
 /* Sleeps while `*word` is `expected`, at most for `timeout`. The word may be shared with the server. */
 void futex_wait(uint32_t *word, uint32_t expected, int64_t timeout);

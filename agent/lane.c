@@ -1,5 +1,7 @@
 #include "agent/lane.h"
 
+#include <sys/mman.h>
+
 #include "agent/bitmap.h"
 #include "agent/memory.h"
 
@@ -7,6 +9,9 @@
 
 /* A lane that fills a chunk within this time gets a larger one next; a slower lane gets a smaller one. */
 #define QUICK_FILL (50 * MILLISECOND)
+
+/* MADV_POPULATE_WRITE, which older C libraries lack. Kernels before 5.14 refuse it, and fault the pages in as usual. */
+#define POPULATE_FOR_WRITING 23
 
 static struct chunk *chunk_of(uintptr_t held)
 {
@@ -44,6 +49,9 @@ static bool claim(struct lane *lane, const struct shared_memory *memory, const s
     struct chunk *chunk = &pool->chunks[index];
     /* The last writer's bytes came before ours by way of the server. This load tells ThreadSanitizer so. */
     (void)load_acquire(&chunk->state);
+    /* At its first use, one system call in place of a page fault in every 128th write. */
+    if (pool_index == POOL_LARGE && load_relaxed(&chunk->claim) == 0)
+        madvise(pool_chunk_bytes(pool, (size_t)index), pool->shape.chunk_bytes, POPULATE_FOR_WRITING);
     /* The lane's earlier chunks are sealed, so a server that sees this number taken sees them whole. */
     store_relaxed(&chunk->claim, fetch_add(&memory->header->claims, 1));
     store_relaxed(&chunk->tid, request->tid);
@@ -99,12 +107,15 @@ bool lane_make_room(struct lane *lane, const struct room_request *request)
     }
     store_relaxed(&lane->limit, 0);
     seal(held);
-    bool claimed = request->for_code
-                       ? claim(lane, memory, request, POOL_CODE, memory->pools[POOL_CODE].shape.chunk_count)
-                       : claim_for_events(lane, memory, request, held || was_refused);
+    bool claimed = false;
+    if (request->for_code)
+        claimed = claim(lane, memory, request, POOL_CODE, memory->pools[POOL_CODE].shape.chunk_count);
+    else if (!request->defers)
+        claimed = claim_for_events(lane, memory, request, held || was_refused);
     lane->header = memory->header;
     lane->refused_bytes = claimed ? 0 : (uint32_t)request->bytes;
-    lane->refused_at_frees = frees;
+    /* One that deferred made no search, so its next call must not be spared one. */
+    lane->refused_at_frees = request->defers ? frees - 1 : frees;
     return claimed;
 }
 

@@ -2,11 +2,19 @@
 
 #include <pthread.h>
 
+#include "agent/apart.h"
 #include "agent/clock.h"
 #include "agent/code/heaps.h"
 #include "agent/code/lock.h"
+#include "agent/context.h"
 #include "agent/control.h"
+#include "agent/counters.h"
+#include "agent/listeners/delivery.h"
 #include "agent/memory.h"
+#include "agent/pgo/memory.h"
+#include "agent/recorder/membership.h"
+#include "agent/sampling/streams.h"
+#include "agent/thread_names.h"
 #include "agent/writers.h"
 #include "config.h"
 
@@ -20,8 +28,10 @@ static void before_fork(void)
     forking = writers_usable();
     if (!forking)
         return;
-    forking_during_write = writer_is_busy();
+    forking_during_write = writer_is_busy() || counters_are_busy();
     agent_lock();
+    counters_prepare_fork();
+    pgo_memory_before_fork();
     code_lock();
 }
 
@@ -30,6 +40,7 @@ static void after_fork_in_parent(void)
     if (!forking)
         return;
     code_unlock();
+    pgo_memory_after_fork(false);
     agent_unlock();
 }
 
@@ -39,9 +50,17 @@ static void after_fork_in_child(void)
         return;
     PRESERVE_ERRNO;
     code_unlock_in_child();
+    membership_continue_in_child();
+    context_continue_in_child();
+    counters_continue_in_child();
+    listeners_continue_in_child();
+    apart_forget_in_child();
+    streams_forget_in_child();
+    pgo_memory_after_fork(true);
     memory_forget(forking_during_write);
     if (writers_prepare() == 0) {
         code_heaps_continue_in_child();
+        thread_names_continue_in_child();
         control_restart_in_child();
     }
     agent_unlock();
@@ -49,6 +68,7 @@ static void after_fork_in_child(void)
 
 static void prepare(void)
 {
+    PRESERVE_ERRNO;
     preparation_error = writers_prepare();
     if (!preparation_error)
         preparation_error = -pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
@@ -68,6 +88,7 @@ static int start(const struct ringside_options *options)
     if (error)
         return error;
     code_heaps_prepare();
+    pgo_memory_size_setting();
     return control_start(&settings);
 }
 

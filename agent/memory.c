@@ -6,9 +6,6 @@
 
 #include "agent/host.h"
 
-/* Each costs address space for good, so a host that keeps closing our descriptors is given up on. */
-#define MAX_MEMORIES 64
-
 static struct shared_memory memories[MAX_MEMORIES];
 static size_t memory_count;
 static struct shared_memory *current;
@@ -23,7 +20,7 @@ static int create(struct shared_memory *memory, size_t buffer_bytes)
 {
     struct pool_shape shapes[POOL_COUNT];
     shared_memory_shape(buffer_bytes, shapes);
-    size_t size = shared_memory_size(shapes);
+    size_t size = shared_memory_size(shapes) + sizeof(struct shared_annex);
     if (size > host_file_size_limit())
         return -EFBIG;
     int error = owned_fd_adopt(&memfd, memfd_create("ringside", MFD_CLOEXEC | MFD_ALLOW_SEALING));
@@ -33,7 +30,7 @@ static int create(struct shared_memory *memory, size_t buffer_bytes)
     if (ftruncate(memfd.number, (off_t)size) < 0 ||
         fcntl(memfd.number, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) < 0)
         return -errno;
-    return shared_memory_map(memory, memfd.number, shapes);
+    return shared_memory_map(memory, memfd.number, shapes, true);
 }
 
 int memory_open(size_t buffer_bytes)

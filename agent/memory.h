@@ -4,6 +4,9 @@
 
 #include "proto/shared_memory.h"
 
+/* Each costs address space for good, so a host that keeps closing our descriptors is given up on. */
+#define MAX_MEMORIES 64
+
 /* NULL until there is one. Safe in a signal handler; the others need the agent's lock. */
 struct shared_memory *memory_current(void);
 

@@ -1,6 +1,7 @@
 #include "agent/modules.h"
 
 #include <fcntl.h>
+#include <pthread.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -31,6 +32,7 @@ static struct loader_counts steady; /* as they were throughout the last whole re
 /* Static, since the last report may run on a small stack, or in a signal handler that called exit. */
 static struct {
     bool running;
+    pthread_t thread;
     struct owned_fd folder, maps;
     struct modules_end end;
     struct mapping_reader reader;
@@ -89,6 +91,7 @@ static void begin_report(struct loader_counts counts, int64_t time)
         return;
     }
     report.running = true;
+    report.thread = pthread_self();
     report.folder = report.maps = NO_OWNED_FD;
     report.reader.next = report.reader.length = report.reader.in_long_line = 0;
     /* A main thread that has exited has no mappings. */
@@ -123,7 +126,7 @@ static void continue_report(struct loader_counts counts)
         return;
     }
     report.message.message.type = MESSAGE_MAPPING;
-    mapping->flags |= loader_keeps_for_good(mapping) ? MAPPING_PERMANENT : 0;
+    mapping->flags |= loader_keeps_for_good(mapping->start, mapping->end) ? MAPPING_PERMANENT : 0;
     size_t size = offsetof(struct mapping_message, mapping.path) + strlen(mapping->path) + 1;
     if (!send_with(&report.message, size, open_for_server(mapping)))
         end_report(MODULES_FAILED, counts);
@@ -137,14 +140,25 @@ static void abandon_report(void)
     stalled_since = 0;
 }
 
+static bool may_go_on(void)
+{
+    return connection_unread_bytes() < MAX_UNREAD_BYTES &&
+           (!report.running || pthread_equal(report.thread, pthread_self()));
+}
+
+bool modules_have_work(void)
+{
+    return load_ordered(&has_work);
+}
+
 enum modules_status modules_step(void)
 {
-    if (!load_ordered(&has_work))
+    if (!modules_have_work())
         return MODULES_IDLE;
     int64_t time = time_now(CLOCK_REALTIME);
     struct loader_counts counts = loader_ask();
     agent_lock();
-    bool has_room = connection_unread_bytes() < MAX_UNREAD_BYTES;
+    bool has_room = may_go_on();
     if (has_room && report.running)
         continue_report(counts);
     else if (has_room && wanted != WANT_NOTHING)
@@ -158,6 +172,16 @@ enum modules_status modules_step(void)
     store_ordered(&has_work, more);
     agent_unlock();
     return !more ? MODULES_IDLE : has_room ? MODULES_MORE : MODULES_NO_ROOM;
+}
+
+void modules_stop_stepping(void)
+{
+    agent_lock();
+    if (report.running && pthread_equal(report.thread, pthread_self())) {
+        close_report();
+        wanted = WANT_REPORT;
+    }
+    agent_unlock();
 }
 
 void modules_start(void)

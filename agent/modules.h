@@ -1,7 +1,6 @@
 /*
  * Reporting the native modules to the server: each executable mapping, with a descriptor of its file. A report goes in
- * small steps, so that the server's messages never wait for a whole one.
- * The last is made when the process exits.
+ * small steps, so that the agent's lock is never held for a whole one. The last is made when the process exits.
  */
 #ifndef AGENT_MODULES_H
 #define AGENT_MODULES_H
@@ -14,8 +13,15 @@ enum modules_status {
     MODULES_NO_ROOM, /* the server has not read what was sent */
 };
 
-/* Without the agent's lock. */
+/* These three go without the agent's lock. */
+
+bool modules_have_work(void);
+
+/* A report's descriptors are in the table of the thread that began it, and any other thread finds no room. */
 enum modules_status modules_step(void);
+
+/* For a thread that makes no more steps. A report that it has not finished is wanted anew. */
+void modules_stop_stepping(void);
 
 /* The rest need the agent's lock. */
 

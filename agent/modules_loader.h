@@ -7,7 +7,7 @@
 /* Takes the loader's lock for a moment, so the caller must not hold the agent's. */
 struct loader_counts loader_ask(void);
 
-/* Whether the mapping is known to have been loaded with the program. Takes no lock. */
-bool loader_keeps_for_good(const struct mapping *mapping);
+/* Whether what lies there is known to have been loaded with the program. Takes no lock. */
+bool loader_keeps_for_good(uint64_t start, uint64_t end);
 
 #endif

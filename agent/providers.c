@@ -86,6 +86,7 @@ struct ringside_event *ringside_event_create(struct ringside_provider *provider,
     if (!defined)
         return fail_with(-ENOMEM);
     defined->options = given;
+    defined->options.size = sizeof given;
     defined->options.name = memcpy(defined->name, given.name, strlen(given.name) + 1);
     defined->options.level = given.level ? given.level : RINGSIDE_LEVEL_INFO;
     defined->event.private_provider = provider->name;

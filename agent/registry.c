@@ -1,8 +1,10 @@
 #include "agent/registry.h"
 
+#include "agent/counters.h"
 #include "agent/enable_word.h"
 #include "agent/host.h"
 #include "agent/lifecycle.h"
+#include "agent/listeners/table.h"
 #include "agent/memory.h"
 #include "agent/schema_store.h"
 #include "proto/control.h"
@@ -20,12 +22,36 @@ static void apply_rules(struct ringside_event *event)
     struct byte_reader reader = byte_reader_of(rules, rules_size);
     struct rule rule;
     uint32_t word = 0;
-    while (rule_read(&reader, &rule))
-        if (rule_takes(&rule, event->private_provider, options->level, options->keywords))
+    bool stacks = false;
+    while (rule_read(&reader, &rule)) {
+        if (rule_takes(&rule, event->private_provider, options->level, options->keywords)) {
             word = MAX(word, enable_word((uint16_t)event->private_type, rule.wait_ms));
+            stacks |= rule.stacks;
+        }
+    }
+    /* The server knows a coarse event by its schema, so one that has none is stamped precisely. */
+    if (word && event->private_schema && registry_clock_of(event) == RINGSIDE_CLOCK_COARSE)
+        word |= ENABLE_COARSE;
+    if (stacks)
+        word = enable_word_with(word, ENABLE_STACK);
+    uint32_t taking = listeners_taking(event->private_provider, options->level, options->keywords);
+    if (load_relaxed(&event->private_listeners) != taking)
+        store_ordered(&event->private_listeners, taking);
+    if (taking)
+        word = enable_word_with(word, ENABLE_LISTENED);
+    if (word && registry_role_of(event) != ROLE_EVENT)
+        word = enable_word_with(word, ENABLE_ROLE);
     /* Storing an equal word would still take the line from every writer's cache. */
     if (load_relaxed(&event->private_enabled) != word)
         store_ordered(&event->private_enabled, word);
+}
+
+void registry_refresh(void)
+{
+    for (const struct event_set *set = sets; set; set = set->next)
+        for (size_t i = 0; i < set->count; i++)
+            if (set->events[i])
+                apply_rules(set->events[i]);
 }
 
 void registry_set_rules(const void *bytes, size_t size)
@@ -33,10 +59,7 @@ void registry_set_rules(const void *bytes, size_t size)
     rules_size = MIN(size, sizeof rules);
     if (rules_size > 0)
         memcpy(rules, bytes, rules_size);
-    for (const struct event_set *set = sets; set; set = set->next)
-        for (size_t i = 0; i < set->count; i++)
-            if (set->events[i])
-                apply_rules(set->events[i]);
+    registry_refresh();
 
     /* Writers that wait for room may no longer have a reason to. */
     struct shared_memory *memory = memory_current();
@@ -49,18 +72,18 @@ void registry_set_rules(const void *bytes, size_t size)
 int registry_admit(struct ringside_event *event)
 {
     const struct ringside_event_options *options = event->private_options;
-    int type = schema_store_add(&(struct schema){
-        .provider = event->private_provider,
-        .name = options->name,
-        .id = options->id,
-        .level = options->level,
-        .keywords = options->keywords,
-        .field_count = options->field_count,
-        .fields = options->fields,
-    });
-    event->private_type = type < 0 ? TYPE_NO_SCHEMA : (uint32_t)type;
+    struct schema schema = registry_schema_of(event);
+    const struct ringside_field *reading = role_reading_field(schema.role);
+    const struct schema_entry *entry = NULL;
+    schema.fields = reading ? reading : options->fields;
+    schema.field_count = reading ? 1 : options->field_count;
+    int error = reading && options->field_count > 0 ? -EINVAL : schema_store_add(&schema, &entry);
+    event->private_type = entry ? entry->type : TYPE_NO_SCHEMA;
+    event->private_schema = entry ? &entry->schema : NULL;
+    if (entry && reading)
+        store_release(&event->private_cell, counters_cell(schema.role, entry->column));
     apply_rules(event);
-    return MIN(type, 0);
+    return error;
 }
 
 void registry_add_set(struct event_set *set)

@@ -2,7 +2,7 @@
 #ifndef AGENT_REGISTRY_H
 #define AGENT_REGISTRY_H
 
-#include "agent/ringside.h"
+#include "proto/schema.h"
 
 /* The events of one executable or library, or of one provider defined at run time. */
 struct event_set {
@@ -19,5 +19,36 @@ int registry_admit(struct ringside_event *event);
 
 /* Replaces the rules, which are as rule.h writes them. */
 void registry_set_rules(const void *bytes, size_t size);
+
+/* After a listener's subscriptions have changed. */
+void registry_refresh(void);
+
+/* These need no lock. The options of a program that was built before there were roles end early. */
+static inline enum event_role registry_role_of(const struct ringside_event *event)
+{
+    const struct ringside_event_options *options = event->private_options;
+    return options->size > offsetof(struct ringside_event_options, role) ? (enum event_role)options->role : ROLE_EVENT;
+}
+
+static inline enum ringside_clock registry_clock_of(const struct ringside_event *event)
+{
+    const struct ringside_event_options *options = event->private_options;
+    return options->size > offsetof(struct ringside_event_options, clock) ? options->clock : RINGSIDE_CLOCK_PRECISE;
+}
+
+/* All but the fields. */
+static inline struct schema registry_schema_of(const struct ringside_event *event)
+{
+    const struct ringside_event_options *options = event->private_options;
+    return (struct schema){
+        .provider = event->private_provider,
+        .name = options->name,
+        .id = options->id,
+        .level = options->level,
+        .keywords = options->keywords,
+        .role = registry_role_of(event),
+        .clock = registry_clock_of(event),
+    };
+}
 
 #endif

@@ -4,11 +4,18 @@
 
 #include "proto/schema.h"
 
+/* It never changes, and lasts as long as the process. */
+struct schema_entry {
+    struct schema schema;
+    uint16_t type;
+    uint16_t column; /* of a counter's or a gauge's cells */
+};
+
 /*
- * Returns the schema's type, or a negative errno. An equal schema gets the same type, so a plug-in may be loaded any
- * number of times. The schema is in shared memory before this returns.
+ * Returns 0 or a negative errno. An equal schema gets the same entry, so a plug-in may be loaded any number of times.
+ * The schema is in shared memory before this returns.
  */
-int schema_store_add(const struct schema *schema);
+int schema_store_add(const struct schema *schema, const struct schema_entry **entry);
 
 /* Copies all the schemas into new shared memory. */
 void schema_store_publish_all(void);

@@ -42,13 +42,10 @@ static void warn_ignored(const char *name, const char *advice)
 
 int settings_choice(const char *name, const char *const *words, const char *advice)
 {
-    const char *value = settings_variable(name);
-    for (int i = 0; value && words[i]; i++)
-        if (is_word(value, words[i]))
-            return i;
-    if (value)
+    int choice = variable_choice(settings_variable(name), words);
+    if (choice < 0)
         warn_ignored(name, advice);
-    return 0;
+    return MAX(choice, 0);
 }
 
 static int64_t duration_variable(const char *name, int64_t otherwise)
@@ -82,19 +79,25 @@ static const char *text_setting(const char *name, const char *option, const char
     return value ? value : option && option[0] ? option : otherwise;
 }
 
+/* A value that cannot be read still turns the check on. */
+static void server_setting(struct settings *settings)
+{
+    const char *value = settings_variable("RINGSIDE_SERVER_UID");
+    settings->checks_server = value != NULL;
+    if (!variable_uid(value, &settings->server_uid))
+        warn_ignored("RINGSIDE_SERVER_UID", "a user's number");
+}
+
 /* A relative path is fixed now, since the host may change folder before the agent connects again. */
 static int socket_setting(struct settings *settings, const char *option)
 {
-    char default_path[SOCKET_PATH_BYTES], folder[SOCKET_PATH_BYTES], absolute[2 * SOCKET_PATH_BYTES + 1];
+    char default_path[SOCKET_PATH_BYTES], folder[SOCKET_PATH_BYTES];
     socket_path_default(default_path);
     const char *path = text_setting("RINGSIDE_SOCKET", option, default_path);
-    settings->socket_is_default = path == default_path;
-    if (path[0] != '/' && getcwd(folder, sizeof folder)) {
-        snprintf(absolute, sizeof absolute, "%s/%.*s", folder, (int)SOCKET_PATH_BYTES, path);
-        if (socket_address_of(absolute, &settings->socket))
-            return 0;
-    }
-    return socket_address_of(path, &settings->socket) ? 0 : -ENAMETOOLONG;
+    /* Anyone may have made the default folder. */
+    settings->checks_server |= path == default_path;
+    const char *here = path[0] == '/' ? NULL : getcwd(folder, sizeof folder);
+    return variable_socket(path, here, &settings->socket) ? 0 : -ENAMETOOLONG;
 }
 
 int settings_read(struct settings *settings, const struct ringside_options *options)
@@ -116,6 +119,9 @@ int settings_read(struct settings *settings, const struct ringside_options *opti
     settings->suspend = duration_variable("RINGSIDE_SUSPEND", 0);
     settings->follow_forks =
         settings_choice("RINGSIDE_FORK", (const char *const[]){"on", "off", NULL}, "on or off") == 0;
+    settings->signals = settings_choice("RINGSIDE_SIGNALS", signal_policy_words, "off, running or all");
+    settings->sampler = settings_choice("RINGSIDE_SAMPLER", sampler_choice_words, "auto, perf_event or signal");
     settings_choice("RINGSIDE_CLOCK", (const char *const[]){"auto", "monotonic", NULL}, "auto or monotonic");
+    server_setting(settings);
     return socket_setting(settings, given.socket);
 }

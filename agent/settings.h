@@ -2,15 +2,18 @@
 #ifndef AGENT_SETTINGS_H
 #define AGENT_SETTINGS_H
 
+#include "proto/agent_variables.h"
 #include "proto/control.h"
-#include "proto/socket_path.h"
 
 struct settings {
     char name[RINGSIDE_MAX_NAME + 1];
     char runtime[sizeof(((struct hello *)0)->runtime)];
     struct sockaddr_un socket;
-    bool socket_is_default; /* anyone may have made that folder, so the server's user is checked */
+    bool checks_server; /* its user must be root, the host's own, or `server_uid` */
+    uid_t server_uid;
     bool follow_forks;
+    enum signal_policy signals;
+    enum sampler_choice sampler;
     size_t buffer_bytes;
     int64_t connect_timeout;
     int64_t suspend;

@@ -7,6 +7,9 @@
 
 #include "agent/bitmap.h"
 #include "agent/clock.h"
+#include "agent/context.h"
+#include "agent/listeners/delivery.h"
+#include "agent/thread_names.h"
 
 /* From <linux/membarrier.h>, which musl does not ship. */
 enum {
@@ -28,7 +31,7 @@ static struct {
 static pthread_key_t exit_key;
 static bool has_exit_key;
 
-THREAD_LOCAL struct writer *fast_writer;
+THREAD_LOCAL struct writer *counting_writer, *fast_writer;
 static THREAD_LOCAL struct writer *thread_writer;
 static THREAD_LOCAL uint32_t thread_id;
 
@@ -52,6 +55,13 @@ uint32_t writer_thread_id(void)
 struct writer *writer_existing(void)
 {
     return thread_writer;
+}
+
+void writer_note_record_elsewhere(void)
+{
+    /* With no room it takes the slow path, which reads the counter. */
+    if (thread_writer)
+        store_relaxed(&thread_writer->lanes[0].limit, 0);
 }
 
 bool writer_is_busy(void)
@@ -88,7 +98,10 @@ static void thread_exits(void *unused)
     if (!writers_usable())
         return;
     PRESERVE_ERRNO;
+    listeners_leave_thread();
+    thread_names_update_self();
     struct writer *writer = exchange(&thread_writer, NULL);
+    store_relaxed(&counting_writer, NULL);
     store_relaxed(&fast_writer, NULL);
     compiler_fence();
     bool was_busy = writer && load_relaxed(&writer->lanes[0].busy);
@@ -123,7 +136,8 @@ struct writer *writer_for_thread(void)
     store_release(&writer->tid, writer_thread_id());
     watch_for_exit();
     if (clock_kind != COUNTER_MONOTONIC)
-        store_relaxed(&fast_writer, writer);
+        store_relaxed(&counting_writer, writer);
+    context_set_span(thread_context.span);
     return writer;
 }
 
@@ -138,7 +152,7 @@ int writers_prepare(void)
     madvise(pages, sizeof *table, MADV_NOHUGEPAGE);
     table = pages;
     table->usable = true;
-    fast_writer = thread_writer = NULL;
+    counting_writer = fast_writer = thread_writer = NULL;
     thread_id = 0;
 
     if (first && pthread_key_create(&exit_key, thread_exits) == 0) {

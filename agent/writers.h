@@ -11,10 +11,26 @@
 struct writer {
     struct lane lanes[MAX_DEPTH];
     uint32_t tid;
+    uint8_t *scratch; /* see listeners/scratch.h; it stays for the next thread */
 };
 
-/* The calling thread's writer, where the processor's counter is in use; else NULL. One test guards the fast path. */
+/* The calling thread's writer, where the processor's counter is in use; else NULL. */
+extern THREAD_LOCAL struct writer *counting_writer;
+
+/* The same, but NULL too while the thread has a context. One test guards the fast path. */
 extern THREAD_LOCAL struct writer *fast_writer;
+
+/* The outermost lane, entered, if it has `bytes` of room. `writer` may be NULL. */
+static ALWAYS_INLINE struct lane *writer_enter_with_room(struct writer *writer, size_t bytes)
+{
+    if (unlikely(!writer || !lane_enter(&writer->lanes[0])))
+        return NULL;
+    struct lane *lane = &writer->lanes[0];
+    if (likely(lane_fits(lane, bytes)))
+        return lane;
+    lane_leave(lane);
+    return NULL;
+}
 
 /* The calling thread's writer, if it has one. */
 struct writer *writer_existing(void);
@@ -23,6 +39,9 @@ struct writer *writer_existing(void);
 struct writer *writer_for_thread(void);
 
 uint32_t writer_thread_id(void);
+
+/* The calling thread writes outside its outermost lane. A coarse stamp there could be older, so the next is precise. */
+void writer_note_record_elsewhere(void);
 
 /*
  * False before writers_prepare, and in a child of _Fork or clone(2). Such a child ran no fork handler, so it shares its

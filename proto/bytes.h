@@ -41,6 +41,20 @@ static inline uint64_t read_number(struct byte_reader *reader, size_t size)
     return value;
 }
 
+/* Seven bits a byte, the lowest first. */
+static inline uint64_t read_varint(struct byte_reader *reader)
+{
+    uint64_t value = 0;
+    for (unsigned shift = 0; shift < 64; shift += 7) {
+        uint64_t byte = read_number(reader, 1);
+        value |= (byte & 0x7f) << shift;
+        if (byte < 0x80)
+            return value;
+    }
+    reader->failed = true;
+    return 0;
+}
+
 /* A string that ends in a NUL; "" past the end, or if it is longer than `max_length`. */
 static inline const char *read_string(struct byte_reader *reader, size_t max_length)
 {

@@ -9,7 +9,7 @@
 #ifndef PROTO_CODE_CHANGE_H
 #define PROTO_CODE_CHANGE_H
 
-#include "agent/ringside.h"
+#include "include/ringside.h"
 #include "proto/basics.h"
 
 enum code_operation {

@@ -2,12 +2,16 @@
  * The messages on an agent's SOCK_SEQPACKET socket, one to a packet. The agent connects and says hello.
  *
  * Each side ignores a type that it does not know, and bytes past the end of a struct that it does, so both may grow
- * with no new PROTOCOL_VERSION.
+ * with no new PROTOCOL_VERSION. The agent's types stay below 64.
+ *
+ * The hello gives the agent's version, and in every version it begins with all of today's struct hello. A server serves
+ * its own version and all earlier ones. To a later one it says MESSAGE_TOO_NEW and hangs up; that agent may come again
+ * with the older protocol and a new `instance`.
  */
 #ifndef PROTO_CONTROL_H
 #define PROTO_CONTROL_H
 
-#include "agent/ringside.h"
+#include "include/ringside.h"
 #include "proto/mappings.h"
 #include "proto/shared_memory.h"
 
@@ -22,17 +26,23 @@ enum message_type {
     MESSAGE_DOORBELL = 3,       /* there is something to read */
     MESSAGE_RESUMED = 4,        /* ringside_start no longer waits */
     MESSAGE_CODE_COPIED = 5,    /* with the serial of the request */
+    MESSAGE_THREADS_NAMED = 6,  /* with the serial of the last request before the names were read */
     MESSAGE_MODULES_BEGIN = 16, /* with a descriptor of the root folder, for finding debug files */
     MESSAGE_MAPPING = 17,       /* struct mapping_message up to the path's NUL, with its file if that could be opened */
     MESSAGE_MODULES_END = 18,   /* struct modules_end, with the serial of the last request before the report began */
+    MESSAGE_PGO_MEMORY = 40,    /* with the memfd of pgo/memory.h, unless none could be made */
     /* From the server. */
-    MESSAGE_RULES = 64,     /* followed by every rule that now holds; see rule.h */
-    MESSAGE_RUNDOWN = 65,   /* send every range again; `serial` comes back in CODE_RUNDOWN_END */
-    MESSAGE_RECLAIM = 66,   /* seal the chunks that are marked idle, and those of dead threads */
-    MESSAGE_RESUME = 67,    /* let ringside_start return */
-    MESSAGE_COPY_CODE = 68, /* struct copy_code_request, with the descriptor of a memfd */
+    MESSAGE_RULES = 64,        /* followed by every rule that now holds; see rule.h */
+    MESSAGE_RUNDOWN = 65,      /* send every range again; `serial` comes back in CODE_RUNDOWN_END */
+    MESSAGE_RECLAIM = 66,      /* seal the chunks that are marked idle, and those of dead threads */
+    MESSAGE_RESUME = 67,       /* let ringside_start return */
+    MESSAGE_COPY_CODE = 68,    /* struct copy_code_request, with the descriptor of a memfd */
+    MESSAGE_NAME_THREADS = 69, /* note the names that have changed; see shared_annex.h */
+    MESSAGE_TOO_NEW = 70,      /* `serial` is the server's PROTOCOL_VERSION */
+    MESSAGE_COLLECT = 76,      /* with the descriptor of a spool, in which the agent answers; see spool.h */
     MESSAGE_REPORT_MODULES = 80,
     MESSAGE_CHECK_MODULES = 81, /* the same, but MODULES_UNCHANGED will do */
+    MESSAGE_SAMPLE = 96,        /* see sampling/wire.h */
 };
 
 struct message {
@@ -48,6 +58,7 @@ enum hello_descriptor {
 enum hello_flag {
     HELLO_SUSPENDED = 1 << 0,
     HELLO_KEPT_RULES = 1 << 1, /* a forked child, or a repaired socket: it still writes by the rules of `serial` */
+    HELLO_ANNEX = 1 << 2,      /* its memory ends in a struct shared_annex */
 };
 
 struct hello {

@@ -35,6 +35,14 @@ static inline void processor_relax(void)
     __asm__ volatile("pause");
 }
 
+/* For a word of the calling thread's alone: one step as its signal handlers see it. Returns the new value. */
+static inline uint64_t processor_increment_own(uint64_t *word)
+{
+    uint64_t before = 1;
+    __asm__ volatile("xadd %0, %1" : "+r"(before), "+m"(*word));
+    return before + 1;
+}
+
 /* Processors that lack this instruction take it for a no-op. */
 static inline void processor_prefetch_for_write(const uint8_t *address)
 {
@@ -62,6 +70,11 @@ static inline void processor_serialize(void)
 static inline void processor_relax(void)
 {
     __asm__ volatile("yield");
+}
+
+static inline uint64_t processor_increment_own(uint64_t *word)
+{
+    return __atomic_add_fetch(word, 1, __ATOMIC_RELAXED);
 }
 
 static inline void processor_prefetch_for_write(const uint8_t *address)

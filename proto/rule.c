@@ -1,5 +1,8 @@
 #include "proto/rule.h"
 
+/* An agent that does not know it takes every level, and the server sorts them out. */
+#define STACKS_BIT 0x80U
+
 /* Only the last star is ever tried again, so the worst case is the product of the two lengths. */
 bool glob_matches(const char *pattern, const char *text)
 {
@@ -37,7 +40,7 @@ uint8_t *rule_write(const struct rule *rule, uint8_t *at)
 {
     at = put_number(at, rule->keywords, 8);
     at = put_number(at, rule->wait_ms, 2);
-    at = put_number(at, rule->level, 1);
+    at = put_number(at, rule->level | (rule->stacks ? STACKS_BIT : 0), 1);
     return put_string(at, rule->provider);
 }
 
@@ -46,7 +49,9 @@ bool rule_read(struct byte_reader *reader, struct rule *rule)
     rule->keywords = read_number(reader, 8);
     unsigned wait_ms = (unsigned)read_number(reader, 2);
     rule->wait_ms = MIN(wait_ms, RULE_MAX_WAIT_MS);
-    rule->level = (unsigned)read_number(reader, 1);
+    unsigned level = (unsigned)read_number(reader, 1);
+    rule->level = level & ~STACKS_BIT;
+    rule->stacks = level & STACKS_BIT;
     rule->provider = read_string(reader, RINGSIDE_MAX_NAME);
     return !reader->failed;
 }

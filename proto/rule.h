@@ -1,7 +1,7 @@
 /*
  * Which events a session takes. The agent and the server both decide with this code, so they cannot disagree.
  *
- *   u64 keywords | u16 wait in ms | u8 level | provider pattern NUL
+ *   u64 keywords | u16 wait in ms | u8 level, and 0x80 for stacks | provider pattern NUL
  */
 #ifndef PROTO_RULE_H
 #define PROTO_RULE_H
@@ -15,6 +15,7 @@ struct rule {
     unsigned level;       /* 0: all */
     uint64_t keywords;    /* 0: all */
     unsigned wait_ms;     /* how long a writer may wait for room */
+    bool stacks;          /* its events are to carry their writers' stacks */
 };
 
 bool glob_matches(const char *pattern, const char *text);

@@ -15,6 +15,16 @@ static const struct {
 
 const char *const level_names[] = {NULL, "critical", "error", "warning", "info", "verbose"};
 
+const char *const role_names[] = {"event", "span", "counter", "gauge"};
+
+const char *const clock_names[] = {"precise", "coarse"};
+
+const struct ringside_field *role_reading_field(enum event_role role)
+{
+    static const struct ringside_field total = {RINGSIDE_TYPE_U64, "value"}, level = {RINGSIDE_TYPE_F64, "value"};
+    return role == ROLE_COUNTER ? &total : role == ROLE_GAUGE ? &level : NULL;
+}
+
 const char *field_type_name(enum ringside_type type)
 {
     return field_types[type].name;
@@ -50,7 +60,12 @@ int schema_check(const struct schema *schema)
     if (schema->field_count > RINGSIDE_MAX_FIELDS)
         return -E2BIG;
     if (schema->level < RINGSIDE_LEVEL_CRITICAL || schema->level > RINGSIDE_LEVEL_VERBOSE ||
-        (schema->field_count > 0 && !schema->fields))
+        schema->role > ROLE_GAUGE || (schema->field_count > 0 && !schema->fields))
+        return -EINVAL;
+    if (schema->clock > (schema->role == ROLE_EVENT ? RINGSIDE_CLOCK_COARSE : RINGSIDE_CLOCK_PRECISE))
+        return -EINVAL;
+    const struct ringside_field *reading = role_reading_field(schema->role);
+    if (reading && (schema->field_count != 1 || schema->fields[0].type != reading->type))
         return -EINVAL;
     int error = schema_check_name(schema->provider);
     if (!error)
@@ -72,7 +87,7 @@ void schema_write(const struct schema *schema, uint8_t *bytes)
 {
     uint8_t *at = put_number(bytes, schema->id, 4);
     at = put_number(at, schema->keywords, 8);
-    at = put_number(at, schema->level, 1);
+    at = put_number(at, schema->level | schema->role << 4 | schema->clock << 7, 1);
     at = put_number(at, schema->field_count, 1);
     at = put_string(at, schema->provider);
     at = put_string(at, schema->name);
@@ -80,11 +95,14 @@ void schema_write(const struct schema *schema, uint8_t *bytes)
         at = put_string(put_number(at, schema->fields[i].type, 1), schema->fields[i].name);
 }
 
-bool schema_read(struct byte_reader *reader, struct schema *schema, struct ringside_field fields[RINGSIDE_MAX_FIELDS])
+bool schema_read(struct byte_reader *reader, struct schema *schema, struct ringside_field *fields)
 {
     schema->id = (uint32_t)read_number(reader, 4);
     schema->keywords = read_number(reader, 8);
-    schema->level = (enum ringside_level)read_number(reader, 1);
+    uint64_t traits = read_number(reader, 1);
+    schema->level = (enum ringside_level)(traits & 15);
+    schema->role = (enum event_role)(traits >> 4 & 7);
+    schema->clock = (enum ringside_clock)(traits >> 7);
     schema->field_count = read_number(reader, 1);
     schema->provider = read_string(reader, RINGSIDE_MAX_NAME);
     schema->name = read_string(reader, RINGSIDE_MAX_NAME);

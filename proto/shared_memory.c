@@ -46,9 +46,9 @@ size_t shared_memory_size(const struct pool_shape shapes[POOL_COUNT])
     return size <= 2 * BUFFER_MAX_BYTES ? size : 0;
 }
 
-int shared_memory_map(struct shared_memory *memory, int fd, const struct pool_shape shapes[POOL_COUNT])
+int shared_memory_map(struct shared_memory *memory, int fd, const struct pool_shape shapes[POOL_COUNT], bool with_annex)
 {
-    size_t size = shared_memory_size(shapes);
+    size_t size = shared_memory_size(shapes) + (with_annex ? sizeof(struct shared_annex) : 0);
     void *base = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (base == MAP_FAILED)
         return -errno;
@@ -67,6 +67,7 @@ int shared_memory_map(struct shared_memory *memory, int fd, const struct pool_sh
         };
         at += pool_bytes(shapes[i]);
     }
+    memory->annex = with_annex ? (void *)at : NULL;
     return 0;
 }
 

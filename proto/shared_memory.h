@@ -1,7 +1,7 @@
 /*
  * The memory that an agent shares with the server: one sealed memfd. This header is its specification.
  *
- *   struct shared_header | for each pool: its bitmap, its struct chunk array, its chunks' bytes
+ *   struct shared_header | for each pool: its bitmap, its struct chunk array, its chunks' bytes | struct shared_annex
  *
  * A chunk has one writer at a time, and goes round:
  *
@@ -16,7 +16,7 @@
 #ifndef PROTO_SHARED_MEMORY_H
 #define PROTO_SHARED_MEMORY_H
 
-#include "proto/basics.h"
+#include "proto/shared_annex.h"
 
 /* Event types are numbered by the agent. The first few have fixed meanings. */
 enum {
@@ -31,7 +31,7 @@ struct record {
     uint64_t ticks;
     uint32_t size; /* of the payload */
     uint16_t type;
-    uint16_t flags; /* 0; kept for a stack and an activity id */
+    uint16_t flags; /* see record_parts.h */
 };
 
 static inline size_t record_bytes(size_t payload_size)
@@ -107,6 +107,7 @@ struct shared_header {
 
     _Alignas(CACHE_LINE) uint32_t frees; /* server: changes when chunks are freed; a futex */
     uint32_t waiters;                    /* agent: threads that wait on `frees` */
+    uint64_t coarse_ticks;               /* server: the counter at its last poll, or 0 while it does not poll */
 
     _Alignas(CACHE_LINE) uint32_t losses_pending; /* the agent sets it after counting; the server clears it first */
     uint32_t losses_overflowed; /* agent: `losses_by_type` has been used, so its pages are worth reading */
@@ -129,6 +130,7 @@ struct shared_memory {
     struct shared_header *header;
     size_t size;
     struct pool pools[POOL_COUNT];
+    struct shared_annex *annex; /* NULL if the agent is older than that */
 };
 
 #define BUFFER_MIN_BYTES (256 * KIB)
@@ -138,11 +140,12 @@ struct shared_memory {
 /* Cuts `buffer_bytes` of room for events into pools. */
 void shared_memory_shape(size_t buffer_bytes, struct pool_shape shapes[POOL_COUNT]);
 
-/* The size of a memfd with these pools, or 0 if they are beyond the limits. */
+/* The size of a memfd with these pools and no annex, or 0 if they are beyond the limits. */
 size_t shared_memory_size(const struct pool_shape shapes[POOL_COUNT]);
 
 /* Returns 0 or a negative errno. */
-int shared_memory_map(struct shared_memory *memory, int fd, const struct pool_shape shapes[POOL_COUNT]);
+int shared_memory_map(struct shared_memory *memory, int fd, const struct pool_shape shapes[POOL_COUNT],
+                      bool with_annex);
 void shared_memory_unmap(struct shared_memory *memory);
 
 size_t shared_memory_event_bytes(const struct shared_memory *memory);

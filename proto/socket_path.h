@@ -11,6 +11,9 @@
 /* $XDG_RUNTIME_DIR/ringside/agent.sock, else /tmp/ringside-$UID/agent.sock. */
 void socket_path_default(char path[SOCKET_PATH_BYTES]);
 
+/* The same for another process. `folder` is its XDG_RUNTIME_DIR, or NULL. */
+void socket_path_default_for(const char *folder, unsigned uid, char path[SOCKET_PATH_BYTES]);
+
 /* False if the path is too long. */
 bool socket_address_of(const char *path, struct sockaddr_un *address);
 

@@ -2,6 +2,7 @@
 
 #include "agent/code/heaps.h"
 #include "agent/code/lock.h"
+#include "agent/code/notices.h"
 #include "agent/host.h"
 
 #define RANGES_PER_TURN 64
@@ -48,5 +49,5 @@ void enumeration_run(uint64_t heap_id)
         heap->enumerating = 0;
         futex_wake(&heap->enumerating);
     }
-    code_unlock();
+    code_unlock_and_notify();
 }

@@ -6,6 +6,7 @@
 #include "agent/code/live_jitdump.h"
 #include "agent/code/live_perf_map.h"
 #include "agent/code/lock.h"
+#include "agent/code/notices.h"
 #include "agent/code/report.h"
 #include "agent/host.h"
 #include "agent/lifecycle.h"
@@ -37,6 +38,7 @@ static void open_perf_files(void)
 
 void code_heaps_prepare(void)
 {
+    PRESERVE_ERRNO;
     code_lock();
     if (!prepared)
         open_perf_files();
@@ -126,7 +128,7 @@ void ringside_code_heap_destroy(struct ringside_code_heap *heap)
     wait_for_enumerator(heap);
     code_table_remove_heap(heap);
     span_tree_remove(&heaps, &heap->key);
-    code_unlock();
+    code_unlock_and_notify();
     free(heap);
 }
 
@@ -153,7 +155,7 @@ int ringside_code_heap_set_end(struct ringside_code_heap *heap, const void *end)
     if (error)
         return error;
     error = code_table_set_end(heap, (uintptr_t)end);
-    code_unlock();
+    code_unlock_and_notify();
     return error;
 }
 
@@ -198,7 +200,7 @@ int ringside_code_add_with(struct ringside_code_heap *heap, enum ringside_code_k
         twin->enumeration = heap->enumeration;
     else
         error = code_table_add(range);
-    code_unlock();
+    code_unlock_and_notify();
     if (twin || error)
         free(range);
     return error;
@@ -218,7 +220,7 @@ int ringside_code_move(struct ringside_code_heap *heap, enum ringside_code_kind 
         return error;
     struct range *range = code_table_find(heap, kind, (uintptr_t)from);
     error = range ? code_table_move(range, (uintptr_t)to) : -ENOENT;
-    code_unlock();
+    code_unlock_and_notify();
     return error;
 }
 
@@ -231,6 +233,6 @@ int ringside_code_remove(struct ringside_code_heap *heap, enum ringside_code_kin
     struct range *range = code_table_find(heap, kind, (uintptr_t)start);
     if (range)
         code_table_remove(range);
-    code_unlock();
+    code_unlock_and_notify();
     return range ? 0 : -ENOENT;
 }

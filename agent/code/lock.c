@@ -3,7 +3,7 @@
 #include <pthread.h>
 #include <sched.h>
 
-#include "proto/atomics.h"
+#include "agent/host.h"
 #include "proto/processor.h"
 
 /* About as long as one turn of a rundown. Sleeping and being woken would cost a compiler several times that. */
@@ -15,6 +15,7 @@ static uint32_t waiters;
 
 void code_lock(void)
 {
+    locks_held++;
     if (likely(pthread_mutex_trylock(&mutex) == 0))
         return;
     fetch_add(&waiters, 1);
@@ -38,10 +39,11 @@ void code_lock_politely(void)
 void code_unlock(void)
 {
     pthread_mutex_unlock(&mutex);
+    locks_held--;
 }
 
 void code_unlock_in_child(void)
 {
     waiters = 0;
-    pthread_mutex_unlock(&mutex);
+    code_unlock();
 }

@@ -38,6 +38,7 @@ static bool write_change(struct code_change change, const struct code_descriptio
         !lane_make_room(&lane, &(struct room_request){.bytes = record_bytes(size), .for_code = true}))
         return false;
     change.tid = writer_thread_id();
+    writer_note_record_elsewhere();
     struct record *record = lane_append(&lane, TYPE_CODE_CHANGE, size);
     struct code_change *payload = (void *)(record + 1);
     record->ticks = ticks;

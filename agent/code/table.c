@@ -5,6 +5,7 @@
 #include "agent/clock.h"
 #include "agent/code/live_jitdump.h"
 #include "agent/code/live_perf_map.h"
+#include "agent/code/notices.h"
 #include "agent/code/report.h"
 
 static struct span_tree outer_ranges, stubs;
@@ -37,6 +38,8 @@ static void announce(enum code_operation operation, struct range *range, struct 
 {
     range->since = clock_ticks();
     code_report_change(operation, range, before.start);
+    if (operation != CODE_UNLOAD)
+        code_notices_add(operation, range, before.start);
     live_perf_map_update(operation, range, before);
     live_jitdump_update(operation, range, before);
 }
@@ -50,6 +53,7 @@ static void discard(struct range *range)
 {
     for (struct range *stub; range->kind == RINGSIDE_CODE_BLOCK && (stub = last_stub_in(range->span));)
         discard(stub);
+    code_notices_add(CODE_UNLOAD, range, 0);
     span_tree_remove(level_of(range), &range->span);
     open_ended_count -= is_open_ended(range);
     free(range);
@@ -196,6 +200,7 @@ static void attach_stubs(struct range *chain, const struct range *block, uint64_
             announce(CODE_PRESENT, stub, before);
         } else {
             announce(CODE_UNLOAD, stub, before);
+            code_notices_add(CODE_UNLOAD, stub, 0);
             open_ended_count -= is_open_ended(stub);
             free(stub);
         }

@@ -41,7 +41,7 @@ static bool holds_runtime;
 
 static const char *variable(const char *name, const char *otherwise)
 {
-    const char *value = getenv(name);
+    const char *value = secure_getenv(name);
     return value && value[0] ? value : otherwise;
 }
 

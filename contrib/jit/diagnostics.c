@@ -1,5 +1,4 @@
-/* Every call to Ringside, in the order in which a runtime meets them. The manual's runtimes.md walks through this file.
- */
+/* Code and events, in the order in which a runtime meets them. The manual's runtimes.md walks through this file. */
 #include <ringside.h>
 
 #include "diagnostics.h"
@@ -69,9 +68,12 @@ void diagnostics_stub_written(const struct code_heap *heap, const void *start, s
 void diagnostics_method_loaded(const struct method *method, enum tier tier, const struct compiler_output *output)
 {
     struct ringside_code_line *lines = allocate(output->line_count, sizeof *lines);
-    for (size_t row = 0; row < output->line_count; row++)
-        lines[row] = (struct ringside_code_line){
-            .offset = output->lines[row].offset, .line = output->lines[row].line, .file = program.file};
+    for (size_t index = 0; index < output->line_count; index++) {
+        const struct line_row *row = &output->lines[index];
+        const char *inlined = row->inlined == NO_FUNCTION ? NULL : program.functions[row->inlined].name;
+        lines[index] = (struct ringside_code_line){
+            .offset = row->offset, .line = row->line, .file = program.file, .function = inlined};
+    }
 
     struct ringside_code_options options = {
         .size = sizeof options,
@@ -106,11 +108,22 @@ RINGSIDE_EVENT(jit, compilation, 1, INFO, KEYWORD_COMPILER, (u64, method_id), (s
 RINGSIDE_EVENT(jit, tier_up, 2, INFO, KEYWORD_COMPILER, (u64, method_id), (str, name), (u64, count));
 RINGSIDE_EVENT(jit, collection, 3, INFO, KEYWORD_COLLECTOR, (bool, full), (u32, live_objects), (u32, freed_objects),
                (u64, duration_ns));
+RINGSIDE_SPAN(jit, compile, 4, INFO, KEYWORD_COMPILER, (u64, method_id), (str, name), (str, tier));
+RINGSIDE_SPAN(jit, gc, 5, INFO, KEYWORD_COLLECTOR, (bool, full));
+
+/* There is one thread, and neither kind of work nests in itself. */
+static struct ringside_span compiling, collecting;
+
+void diagnostics_compiling(const struct method *method, enum tier tier)
+{
+    RINGSIDE_SPAN_BEGIN(&compiling, jit, compile, method->id, method->name, tier_names[tier]);
+}
 
 void diagnostics_compiled(const struct method *method, enum tier tier, uint64_t duration)
 {
     const struct method_code *code = &method->code[tier];
     RINGSIDE_EMIT(jit, compilation, method->id, method->name, tier_names[tier], code->start, code->size, duration);
+    RINGSIDE_SPAN_END(&compiling);
 }
 
 void diagnostics_tier_up(const struct method *method, uint64_t count)
@@ -118,7 +131,13 @@ void diagnostics_tier_up(const struct method *method, uint64_t count)
     RINGSIDE_EMIT(jit, tier_up, method->id, method->name, count);
 }
 
+void diagnostics_collecting(bool is_full)
+{
+    RINGSIDE_SPAN_BEGIN(&collecting, jit, gc, is_full);
+}
+
 void diagnostics_collected(bool is_full, uint32_t live, uint32_t freed, uint64_t duration)
 {
     RINGSIDE_EMIT(jit, collection, is_full, live, freed, duration);
+    RINGSIDE_SPAN_END(&collecting);
 }

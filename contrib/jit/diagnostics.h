@@ -1,4 +1,4 @@
-/* All that the example JIT tells Ringside. diagnostics.c is the only file that includes <ringside.h>: start there. */
+/* What the example JIT tells Ringside of its code and its doings. runtime/profile.h has the counters. */
 #ifndef JIT_DIAGNOSTICS_H
 #define JIT_DIAGNOSTICS_H
 
@@ -20,9 +20,11 @@ void diagnostics_method_loaded(const struct method *method, enum tier tier, cons
 /* Before its bytes are overwritten. */
 void diagnostics_method_unloading(const struct method *method, enum tier tier);
 
-/* ---- Events ---- */
+/* ---- Events and spans ---- */
+void diagnostics_compiling(const struct method *method, enum tier tier);
 void diagnostics_compiled(const struct method *method, enum tier tier, uint64_t duration);
 void diagnostics_tier_up(const struct method *method, uint64_t count);
+void diagnostics_collecting(bool is_full);
 void diagnostics_collected(bool is_full, uint32_t live, uint32_t freed, uint64_t duration);
 
 #endif

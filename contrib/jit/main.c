@@ -5,6 +5,7 @@
 #include "language/parser.h"
 #include "runtime/collector.h"
 #include "runtime/interpreter.h"
+#include "runtime/profile.h"
 #include "runtime/runtime.h"
 #include "settings.h"
 #include "support.h"
@@ -34,6 +35,9 @@ static const char usage[] =
     "  --no-barrier-copy  call the write barriers in this program's own text\n"
     "  --hot N            optimize a method after N calls and loop turns (default 1000)\n"
     "  --nursery N        collect garbage every N allocations (default 16384)\n"
+    "  --option NAME=off  turn off instrument, inlining or profile_casts; may be repeated\n"
+    "  --save-profile F   at exit, save what the baseline counted, with what was loaded\n"
+    "  --load-profile F   optimize at once what was hot in that profile\n"
     "  --help             print this\n";
 
 static uint32_t parse_number(const char *option, const char *text)
@@ -60,14 +64,33 @@ static enum mode parse_mode(const char *text)
     exit(EX_USAGE);
 }
 
+static void parse_compiler_option(const char *text)
+{
+    char name[32], setting[32];
+    if (sscanf(text, "%31[^=]=%31s", name, setting) == 2 && compiler_option_set(&settings.compiler, name, setting))
+        return;
+    fprintf(stderr, "example-jit: --option: \"%s\" is not NAME=on or NAME=off, with one of these names:", text);
+    for (enum compiler_option option = 0; option < OPTION_COUNT; option++)
+        fprintf(stderr, " %s", compiler_option_names[option]);
+    fputc('\n', stderr);
+    exit(EX_USAGE);
+}
+
 /* Returns the file to run, or NULL for the built-in workload. */
 static const char *parse_command_line(int count, char **arguments)
 {
     static const struct option options[] = {
-        {"demo", no_argument, NULL, 'd'},       {"seconds", required_argument, NULL, 's'},
-        {"mode", required_argument, NULL, 'm'}, {"no-barrier-copy", no_argument, NULL, 'b'},
-        {"hot", required_argument, NULL, 't'},  {"nursery", required_argument, NULL, 'n'},
-        {"help", no_argument, NULL, 'h'},       {NULL, 0, NULL, 0},
+        {"demo", no_argument, NULL, 'd'},
+        {"seconds", required_argument, NULL, 's'},
+        {"mode", required_argument, NULL, 'm'},
+        {"no-barrier-copy", no_argument, NULL, 'b'},
+        {"hot", required_argument, NULL, 't'},
+        {"nursery", required_argument, NULL, 'n'},
+        {"option", required_argument, NULL, 'o'},
+        {"save-profile", required_argument, NULL, 'S'},
+        {"load-profile", required_argument, NULL, 'L'},
+        {"help", no_argument, NULL, 'h'},
+        {NULL, 0, NULL, 0},
     };
     for (int option; (option = getopt_long(count, arguments, "h", options, NULL)) != -1;) {
         switch (option) {
@@ -88,6 +111,15 @@ static const char *parse_command_line(int count, char **arguments)
             break;
         case 'n':
             settings.nursery = parse_number("--nursery", optarg);
+            break;
+        case 'o':
+            parse_compiler_option(optarg);
+            break;
+        case 'S':
+            settings.profile_to_save = optarg;
+            break;
+        case 'L':
+            settings.profile_to_load = optarg;
             break;
         case 'h':
             fputs(usage, stdout);
@@ -130,6 +162,7 @@ int main(int count, char **arguments)
     runtime_start(__builtin_frame_address(0));
     collector_start(__builtin_frame_address(0));
     methods_start();
+    profile_start();
 
     if (GLUE_EXISTS && settings.mode != MODE_INTERPRETED && loader_start())
         glue_enter(method_of_function(program.main));

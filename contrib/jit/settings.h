@@ -2,8 +2,7 @@
 #ifndef JIT_SETTINGS_H
 #define JIT_SETTINGS_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "compiler/compiler.h"
 
 enum mode {
     MODE_TIERED,
@@ -19,6 +18,8 @@ struct settings {
     uint32_t seconds; /* until running() turns false; 0: never */
     uint32_t hot;     /* calls and loop turns that make a method hot */
     uint32_t nursery; /* allocations between collections */
+    struct compiler_options compiler;
+    const char *profile_to_load, *profile_to_save; /* may be NULL */
 };
 
 extern struct settings settings;

@@ -7,6 +7,7 @@
 
 #include "code.h"
 #include "events.h"
+#include "walker.h"
 
 #define NOT_RUNNING "ringside: running without the JVM adapter: "
 
@@ -54,6 +55,7 @@ static int start_agent(const char *option_text, bool starting)
 static void JNICALL vm_initialized(jvmtiEnv *jvmti, JNIEnv *jni, jthread thread)
 {
     (void)jni, (void)thread;
+    walker_note_running();
     code_catch_up(jvmti);
 }
 
@@ -92,8 +94,11 @@ static int subscribe(JavaVM *vm, bool starting)
     for (size_t i = 0; i < sizeof events / sizeof *events; i++)
         (*jvmti)->SetEventNotificationMode(jvmti, JVMTI_ENABLE, events[i], NULL);
     subscribed = true;
-    if (!starting)
+    walker_open(jvmti);
+    if (!starting) {
+        walker_note_running();
         code_catch_up(jvmti);
+    }
     return 0;
 }
 

@@ -2,6 +2,7 @@
 
 #include <time.h>
 
+#include "interpreted.h"
 #include "text.h"
 
 #define KEYWORD_GC 0x1
@@ -12,9 +13,11 @@ RINGSIDE_EVENT(jvm, gc_start, 1, INFO, KEYWORD_GC, (u64, count));
 RINGSIDE_EVENT(jvm, gc_end, 2, INFO, KEYWORD_GC, (u64, count), (u64, duration_ns));
 RINGSIDE_EVENT(jvm, thread_start, 3, INFO, KEYWORD_THREADS, (str, name), (bool, daemon));
 RINGSIDE_EVENT(jvm, thread_end, 4, INFO, KEYWORD_THREADS, (str, name), (bool, daemon));
+RINGSIDE_SPAN(jvm, gc, 5, INFO, KEYWORD_GC, (u64, count));
 
 /* The JVM reports only pauses, one at a time, and allows no call back into it meanwhile. */
 static uint64_t pause_count, pause_began;
+static struct ringside_span pause_span;
 
 static uint64_t now_ns(void)
 {
@@ -28,14 +31,17 @@ static void JNICALL pause_started(jvmtiEnv *jvmti)
     (void)jvmti;
     pause_count++;
     pause_began = now_ns();
+    RINGSIDE_SPAN_BEGIN(&pause_span, jvm, gc, pause_count);
     RINGSIDE_EMIT(jvm, gc_start, pause_count);
 }
 
 static void JNICALL pause_finished(jvmtiEnv *jvmti)
 {
     (void)jvmti;
+    interpreted_forget_names();
     if (pause_count) /* else the adapter was loaded in the middle of this pause */
         RINGSIDE_EMIT(jvm, gc_end, pause_count, now_ns() - pause_began);
+    RINGSIDE_SPAN_END(&pause_span);
 }
 
 /* Returns the name, or NULL while the JVM is too young to give it. */

@@ -5,7 +5,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#define ABSENT (-1)
+#define ABSENT HOTSPOT_ABSENT
 #define FREE_SEGMENT 0xff
 #define HIGHEST_LEVEL 4
 
@@ -15,6 +15,7 @@ static struct {
     intptr_t heap_memory, heap_segment_map, heap_segment_shift, space_low, space_high;
     intptr_t block_size;
     intptr_t blob_name, blob_code_begin, blob_code_end, blob_code_offset, blob_data_offset;
+    intptr_t blob_frame_words, blob_frame_complete;
     intptr_t method_level, method, method_constant_part, constant_pool, name_index, signature_index;
     intptr_t pool_size, symbol_length, symbol_bytes;
 } layout;
@@ -38,48 +39,50 @@ static bool read_export(void *library, const char *name, void *value)
     return symbol != NULL;
 }
 
-struct field_table {
+static struct {
     struct table table;
     uint64_t field_name, is_static, offset, address;
-};
+} fields;
 
-static intptr_t find_field(const struct field_table *fields, const char *type, const char *field)
+static struct {
+    struct table table;
+    uint64_t size;
+} types;
+
+intptr_t hotspot_field(const char *type, const char *field)
 {
-    const struct table *table = &fields->table;
+    const struct table *table = &fields.table;
     for (const char *row = table->rows; READ(char *, row, table->type_name); row += table->stride) {
         if (strcmp(READ(char *, row, table->type_name), type) == 0 &&
-            strcmp(READ(char *, row, fields->field_name), field) == 0)
-            return READ(intptr_t, row, READ(int32_t, row, fields->is_static) ? fields->address : fields->offset);
+            strcmp(READ(char *, row, fields.field_name), field) == 0)
+            return READ(intptr_t, row, READ(int32_t, row, fields.is_static) ? fields.address : fields.offset);
     }
     return ABSENT;
 }
 
-static intptr_t find_type_size(void *library, const char *type)
+intptr_t hotspot_type_size(const char *type)
 {
-    struct table table;
-    uint64_t size;
-    if (!read_export(library, "gHotSpotVMTypes", &table.rows) ||
-        !read_export(library, "gHotSpotVMTypeEntryArrayStride", &table.stride) ||
-        !read_export(library, "gHotSpotVMTypeEntryTypeNameOffset", &table.type_name) ||
-        !read_export(library, "gHotSpotVMTypeEntrySizeOffset", &size))
-        return ABSENT;
-    for (const char *row = table.rows; READ(char *, row, table.type_name); row += table.stride) {
-        if (strcmp(READ(char *, row, table.type_name), type) == 0)
-            return READ(intptr_t, row, size);
+    const struct table *table = &types.table;
+    for (const char *row = table->rows; READ(char *, row, table->type_name); row += table->stride) {
+        if (strcmp(READ(char *, row, table->type_name), type) == 0)
+            return READ(intptr_t, row, types.size);
     }
     return ABSENT;
 }
 
 static bool read_layout(void *library)
 {
-    struct field_table fields;
     if (!read_export(library, "gHotSpotVMStructs", &fields.table.rows) ||
         !read_export(library, "gHotSpotVMStructEntryArrayStride", &fields.table.stride) ||
         !read_export(library, "gHotSpotVMStructEntryTypeNameOffset", &fields.table.type_name) ||
         !read_export(library, "gHotSpotVMStructEntryFieldNameOffset", &fields.field_name) ||
         !read_export(library, "gHotSpotVMStructEntryIsStaticOffset", &fields.is_static) ||
         !read_export(library, "gHotSpotVMStructEntryOffsetOffset", &fields.offset) ||
-        !read_export(library, "gHotSpotVMStructEntryAddressOffset", &fields.address))
+        !read_export(library, "gHotSpotVMStructEntryAddressOffset", &fields.address) ||
+        !read_export(library, "gHotSpotVMTypes", &types.table.rows) ||
+        !read_export(library, "gHotSpotVMTypeEntryArrayStride", &types.table.stride) ||
+        !read_export(library, "gHotSpotVMTypeEntryTypeNameOffset", &types.table.type_name) ||
+        !read_export(library, "gHotSpotVMTypeEntrySizeOffset", &types.size))
         return false;
 
     static const struct {
@@ -104,23 +107,25 @@ static bool read_layout(void *library)
         {&layout.symbol_bytes, "Symbol", "_body"},
     };
     for (size_t i = 0; i < sizeof required / sizeof *required; i++) {
-        *required[i].value = find_field(&fields, required[i].type, required[i].field);
+        *required[i].value = hotspot_field(required[i].type, required[i].field);
         if (*required[i].value == ABSENT)
             return false;
     }
 
     /* Releases differ in these: older ones keep addresses in a blob, newer ones offsets. */
-    layout.array_length = find_field(&fields, "GrowableArrayBase", "_len");
+    layout.array_length = hotspot_field("GrowableArrayBase", "_len");
     if (layout.array_length == ABSENT)
-        layout.array_length = find_field(&fields, "GenericGrowableArray", "_len");
-    layout.method = find_field(&fields, "nmethod", "_method");
+        layout.array_length = hotspot_field("GenericGrowableArray", "_len");
+    layout.method = hotspot_field("nmethod", "_method");
     if (layout.method == ABSENT)
-        layout.method = find_field(&fields, "CompiledMethod", "_method");
-    layout.blob_code_begin = find_field(&fields, "CodeBlob", "_code_begin");
-    layout.blob_code_end = find_field(&fields, "CodeBlob", "_code_end");
-    layout.blob_code_offset = find_field(&fields, "CodeBlob", "_code_offset");
-    layout.block_size = find_type_size(library, "HeapBlock");
-    layout.pool_size = find_type_size(library, "ConstantPool");
+        layout.method = hotspot_field("CompiledMethod", "_method");
+    layout.blob_code_begin = hotspot_field("CodeBlob", "_code_begin");
+    layout.blob_code_end = hotspot_field("CodeBlob", "_code_end");
+    layout.blob_code_offset = hotspot_field("CodeBlob", "_code_offset");
+    layout.blob_frame_words = hotspot_field("CodeBlob", "_frame_size");
+    layout.blob_frame_complete = hotspot_field("CodeBlob", "_frame_complete_offset");
+    layout.block_size = hotspot_type_size("HeapBlock");
+    layout.pool_size = hotspot_type_size("ConstantPool");
     bool has_addresses = layout.blob_code_begin != ABSENT && layout.blob_code_end != ABSENT;
     return layout.array_length != ABSENT && layout.method != ABSENT && layout.block_size != ABSENT &&
            layout.pool_size != ABSENT && (has_addresses || layout.blob_code_offset != ABSENT);
@@ -192,6 +197,21 @@ const char *hotspot_blob_name(const struct hotspot_blob *blob)
     const char *name = READ(char *, blob->header, layout.blob_name);
     Dl_info info;
     return dladdr(name, &info) && info.dli_fbase == library_base ? name : NULL;
+}
+
+bool hotspot_is_usable(void)
+{
+    return usable;
+}
+
+struct hotspot_frame hotspot_blob_frame(const struct hotspot_blob *blob)
+{
+    if (layout.blob_frame_words == ABSENT || layout.blob_frame_complete == ABSENT)
+        return (struct hotspot_frame){0};
+    /* Each is an int in some releases and a short in others. */
+    int words = READ(int16_t, blob->header, layout.blob_frame_words);
+    int complete = READ(int16_t, blob->header, layout.blob_frame_complete);
+    return (struct hotspot_frame){words > 0 ? (size_t)words * sizeof(void *) : 0, blob->code_start + complete};
 }
 
 int hotspot_method_level(const struct hotspot_blob *blob)

@@ -9,6 +9,7 @@
 
 #include <jvmti.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 struct hotspot_blob {
     const char *header;
@@ -18,7 +19,23 @@ struct hotspot_blob {
 
 void hotspot_open(jvmtiEnv *jvmti);
 
+bool hotspot_is_usable(void);
+
+#define HOTSPOT_ABSENT (-1)
+
+/* If it is usable: the offset of a field, or the address of a static one; and the size of a type. */
+intptr_t hotspot_field(const char *type, const char *field);
+intptr_t hotspot_type_size(const char *type);
+
+/* These two are safe in a signal handler, once the JVM has started. */
 bool hotspot_find_blob(const char *address, struct hotspot_blob *blob);
+
+struct hotspot_frame {
+    size_t bytes;         /* with the return address; 0 if it has no fixed size */
+    const char *complete; /* the end of the prologue */
+};
+
+struct hotspot_frame hotspot_blob_frame(const struct hotspot_blob *blob);
 
 /* NULL if the blob has been freed under us. */
 const char *hotspot_blob_name(const struct hotspot_blob *blob);

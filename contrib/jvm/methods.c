@@ -8,37 +8,47 @@ static void release(jvmtiEnv *jvmti, void *memory)
         (*jvmti)->Deallocate(jvmti, memory);
 }
 
-char *method_format_name(const char *holder, const char *name, const char *signature)
+bool method_write_name(struct text *text, const char *holder, const char *name, const char *signature)
 {
-    struct text text;
-    text_clear(&text);
+    text_clear(text);
     const char *close = strrchr(signature, ')');
     if (!close)
-        return NULL;
-    text_append_type(&text, close + 1);
-    text_append(&text, " ");
-    text_append_type(&text, holder);
-    text_append(&text, ".");
-    text_append(&text, name);
-    text_append(&text, "(");
+        return false;
+    text_append_type(text, close + 1);
+    text_append(text, " ");
+    text_append_type(text, holder);
+    text_append(text, ".");
+    text_append(text, name);
+    text_append(text, "(");
     for (const char *parameter = signature + 1; parameter < close;) {
-        parameter = text_append_type(&text, parameter);
+        parameter = text_append_type(text, parameter);
         if (parameter < close)
-            text_append(&text, ", ");
+            text_append(text, ", ");
     }
-    text_append(&text, ")");
-    return strdup(text.bytes);
+    text_append(text, ")");
+    return true;
 }
 
 /* A class file names its source without a folder, and by convention the folder is the package. */
+void method_write_file(struct text *text, const char *holder, const char *file)
+{
+    text_clear(text);
+    const char *package_end = strrchr(holder, '/');
+    if (package_end && !strchr(file, '/'))
+        text_append_part(text, holder + 1, package_end + 1);
+    text_append(text, file);
+}
+
+char *method_format_name(const char *holder, const char *name, const char *signature)
+{
+    struct text text;
+    return method_write_name(&text, holder, name, signature) ? strdup(text.bytes) : NULL;
+}
+
 static char *format_file(const char *holder, const char *file)
 {
     struct text text;
-    text_clear(&text);
-    const char *package_end = strrchr(holder, '/');
-    if (package_end && !strchr(file, '/'))
-        text_append_part(&text, holder + 1, package_end + 1);
-    text_append(&text, file);
+    method_write_file(&text, holder, file);
     return strdup(text.bytes);
 }
 

@@ -34,6 +34,10 @@ void method_set_free(struct method_set *set);
 /* `holder` is the signature of a class. Returns a string to free, or NULL. */
 char *method_format_name(const char *holder, const char *name, const char *signature);
 
+/* The same name, and the path of the source file. These two are safe in a signal handler. */
+bool method_write_name(struct text *text, const char *holder, const char *name, const char *signature);
+void method_write_file(struct text *text, const char *holder, const char *file);
+
 /* 0 if unknown. */
 uint32_t method_line_at(const struct method *method, jint bytecode_index);
 

@@ -9,6 +9,7 @@
 #include <stdbool.h>
 
 #include "traces.h"
+#include "walker.h"
 
 #define EXPORTED __attribute__((visibility("default")))
 
@@ -124,6 +125,7 @@ static int open_adapter(lua_State *lua, bool unloads_at_close)
     lua_getfield(lua, LUA_REGISTRYINDEX, ADAPTER);
     if (!lua_isnil(lua, -1))
         return 0;
+    walker_open();
     struct ringside_options options = {.size = sizeof options, .runtime = "luajit"};
     int error = -ringside_start(&options);
     if (error)

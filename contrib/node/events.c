@@ -11,11 +11,13 @@ RINGSIDE_EVENT(node, gc_start, 1, INFO, KEYWORD_GC, (u64, count), (str, kind), (
 RINGSIDE_EVENT(node, gc_end, 2, INFO, KEYWORD_GC, (u64, count), (u64, duration_ns), (str, kind), (u64, used_bytes));
 RINGSIDE_EVENT(node, worker_start, 3, INFO, KEYWORD_THREADS, (u32, worker));
 RINGSIDE_EVENT(node, worker_end, 4, INFO, KEYWORD_THREADS, (u32, worker));
+RINGSIDE_SPAN(node, gc, 5, INFO, KEYWORD_GC, (u64, count), (str, kind));
 
 /* Node gives each isolate a thread of its own. */
 static _Thread_local struct {
     uint32_t worker;
     uint64_t pause_count, pause_began;
+    struct ringside_span pause_span;
 } self;
 
 static uint64_t now_ns(void)
@@ -42,6 +44,7 @@ static void pause_started(struct v8_isolate *isolate, enum v8_gc_type type, int 
     (void)flags, (void)data;
     self.pause_count++;
     self.pause_began = now_ns();
+    RINGSIDE_SPAN_BEGIN(&self.pause_span, node, gc, self.pause_count, kind_of(type));
     RINGSIDE_EMIT(node, gc_start, self.pause_count, kind_of(type), used_bytes(isolate));
 }
 
@@ -49,6 +52,7 @@ static void pause_finished(struct v8_isolate *isolate, enum v8_gc_type type, int
 {
     (void)flags, (void)data;
     RINGSIDE_EMIT(node, gc_end, self.pause_count, now_ns() - self.pause_began, kind_of(type), used_bytes(isolate));
+    RINGSIDE_SPAN_END(&self.pause_span);
 }
 
 void events_watch(struct v8_isolate *isolate, uint32_t worker)

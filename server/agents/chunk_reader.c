@@ -1,33 +1,36 @@
 #include "server/agents/chunk_reader.h"
 
-#include <fcntl.h>
 #include <limits.h>
 #include <linux/futex.h>
-#include <linux/magic.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "proto/atomics.h"
+#include "server/base/files.h"
+#include "server/base/memory.h"
 
 /* A stamp this far ahead is not a write that raced with the pass: the counter was reset, or the stamp is nonsense. */
 #define FURTHEST_AHEAD (UINT64_C(1) << 32)
 
-const char *chunk_reader_open(struct chunk_reader *reader, int memfd, const struct pool_shape shapes[POOL_COUNT])
+/* The pages that a host writes are the host's. The server pays for page tables, and for those it is first to read. */
+static size_t cost_of_mapping(const struct shared_memory *memory)
+{
+    return memory->size / 512 + 64 * KIB;
+}
+
+const char *chunk_reader_open(struct chunk_reader *reader, int memfd, const struct pool_shape shapes[POOL_COUNT],
+                              bool with_annex)
 {
     *reader = (struct chunk_reader){0};
     size_t size = shared_memory_size(shapes);
-    int seals = fcntl(memfd, F_GET_SEALS);
-    struct stat status;
-    struct statfs file_system;
-    /* Pages that could be cut off, or huge ones that could run out, would bring the server a SIGBUS. */
-    if (seals < 0 || !(seals & F_SEAL_SHRINK) || fstatfs(memfd, &file_system) < 0 || file_system.f_type != TMPFS_MAGIC)
+    int64_t file_size = files_sealed_size(memfd);
+    if (file_size < 0)
         return "its shared memory is not a sealed memfd";
-    if (size == 0 || fstat(memfd, &status) < 0 || (uint64_t)status.st_size < size)
+    if (size == 0 || (uint64_t)file_size < size + (with_annex ? sizeof(struct shared_annex) : 0))
         return "its shared memory is not of the size that it states";
-    if (shared_memory_map(&reader->memory, memfd, shapes) < 0)
+    if (shared_memory_map(&reader->memory, memfd, shapes, with_annex) < 0)
         return "its shared memory cannot be mapped";
+    memory_charge(cost_of_mapping(&reader->memory));
     for (int pool = 0; pool < POOL_CODE; pool++)
         reader->reviewed[pool] = allocate_zeroed(shapes[pool].chunk_count * sizeof(uint32_t));
     return NULL;
@@ -35,8 +38,10 @@ const char *chunk_reader_open(struct chunk_reader *reader, int memfd, const stru
 
 void chunk_reader_close(struct chunk_reader *reader)
 {
-    if (reader->memory.header)
+    if (reader->memory.header) {
+        memory_refund(cost_of_mapping(&reader->memory));
         shared_memory_unmap(&reader->memory);
+    }
     for (int pool = 0; pool < POOL_CODE; pool++)
         free(reader->reviewed[pool]);
     free(reader->unread.items);
@@ -55,12 +60,24 @@ static size_t next_taken(const struct pool *pool, size_t index)
     return pool->shape.chunk_count;
 }
 
+/*
+ * Reading left a copy of each line in the writer's cache, and a store to such a copy stalls until ours is revoked: no
+ * prefetch helps. Storing to the lines takes them from the writer outright, and its next lap only has to fetch them.
+ */
+static void take_cache_lines(uint8_t *bytes, size_t size)
+{
+    compiler_fence(); /* the next server must not find them unread */
+    for (size_t offset = 0; offset < size; offset += CACHE_LINE)
+        store_relaxed(bytes + offset, 0);
+}
+
 /* A server that is killed halfway through leaves this one chunk out of use. In the other order two could share it. */
 static void free_chunk(const struct shared_memory *memory, const struct unread *unread)
 {
     const struct pool *pool = &memory->pools[unread->pool];
     struct chunk *chunk = unread->chunk;
     size_t index = (size_t)(chunk - pool->chunks);
+    take_cache_lines(pool_chunk_bytes(pool, index), unread->published);
     store_release(&chunk->state, CHUNK_FREE);
     store_relaxed(&chunk->progress, 0);
     store_relaxed(&chunk->read, 0);
@@ -111,12 +128,14 @@ static int by_lane_and_claim(const void *left, const void *right)
 static bool gather(struct chunk_reader *reader, bool last)
 {
     uint64_t claims = load_acquire(&reader->memory.header->claims);
-    reader->unread.count = 0;
+    reader->unread.count = reader->taken_bytes = 0;
     for (unsigned pool_index = 0; pool_index < POOL_COUNT; pool_index++) {
         const struct pool *pool = &reader->memory.pools[pool_index];
-        for (size_t index = next_taken(pool, 0); index < pool->shape.chunk_count; index = next_taken(pool, index + 1))
+        for (size_t index = next_taken(pool, 0); index < pool->shape.chunk_count; index = next_taken(pool, index + 1)) {
             if (!note_chunk(reader, pool_index, index, claims, last))
                 return false;
+            reader->taken_bytes += pool_index == POOL_CODE ? 0 : pool->shape.chunk_bytes;
+        }
     }
     if (reader->unread.count > 1)
         qsort(reader->unread.items, reader->unread.count, sizeof(struct unread), by_lane_and_claim);

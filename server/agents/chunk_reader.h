@@ -33,6 +33,7 @@ struct chunk_reader {
     struct shared_memory memory;
     ARRAY_OF(struct unread) unread;
     ARRAY_OF(struct lane_cursor) lanes;
+    size_t taken_bytes;            /* of the chunks for events that the last pass found in use */
     uint32_t *reviewed[POOL_CODE]; /* for each chunk, a sign of its state at the last look for idle ones */
 };
 
@@ -50,7 +51,8 @@ enum chunk_pass {
 };
 
 /* Checks the memfd, and maps it. Returns NULL, or what is wrong. */
-const char *chunk_reader_open(struct chunk_reader *reader, int memfd, const struct pool_shape shapes[POOL_COUNT]);
+const char *chunk_reader_open(struct chunk_reader *reader, int memfd, const struct pool_shape shapes[POOL_COUNT],
+                              bool with_annex);
 void chunk_reader_close(struct chunk_reader *reader);
 
 /*

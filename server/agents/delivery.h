@@ -3,6 +3,8 @@
 #define SERVER_AGENTS_DELIVERY_H
 
 #include "proto/control.h"
+#include "server/agents/annex_reader.h"
+#include "server/agents/begun_spans.h"
 #include "server/agents/chunk_reader.h"
 #include "server/base/buffer.h"
 #include "server/base/clock.h"
@@ -17,9 +19,14 @@ struct delivery {
     int64_t clock_offset;
     struct clock_line clock; /* as of this pass */
     int64_t wall_offset;
-    int64_t last_pass_at; /* CLOCK_MONOTONIC */
+    struct event_batch *batch; /* only during a pass */
+    int64_t last_pass_at;      /* CLOCK_MONOTONIC */
+    uint64_t last_pass_ticks;
 
     uint32_t schema_bytes; /* read so far */
+    struct annex_reader annex;
+    struct begun_spans *begun_spans;
+    int64_t last_span_time;
 
     /* Unless the agent kept its rules, what is older than its hello was written for another server. */
     bool sorting_orphans;
@@ -38,5 +45,12 @@ void delivery_close(struct delivery *delivery);
 
 /* Returns whether there was anything. `last`: the writers are gone. */
 bool delivery_pass(struct delivery *delivery, bool last);
+
+/* While the coarse clock is stopped, writers read the counter themselves. Advancing it starts it again. */
+void delivery_advance_coarse_clock(struct delivery *delivery);
+void delivery_stop_coarse_clock(struct delivery *delivery);
+
+/* Only the threads' names, which a pass reads too. */
+void delivery_read_names(struct delivery *delivery, bool last);
 
 #endif

@@ -7,13 +7,19 @@
 #include "proto/atomics.h"
 #include "proto/packet.h"
 #include "server/agents/drain.h"
+#include "server/agents/requests.h"
+#include "server/agents/room.h"
+#include "server/agents/too_new.h"
 #include "server/attach/attachment.h"
-#include "server/base/limits.h"
+#include "server/base/files.h"
+#include "server/base/limit_table.h"
+#include "server/base/log.h"
 #include "server/base/state_lock.h"
-#include "server/native/refresh.h"
+#include "server/pgo/region.h"
 #include "server/processes/code_refresh.h"
+#include "server/processes/native_refresh.h"
+#include "server/sessions/expiry.h"
 #include "server/sessions/intake.h"
-#include "server/symbols/perf_export.h"
 
 /* A live process whose socket closes has either called exec, or closed the agent's descriptors and will be back. */
 #define RETURN_WAIT (500 * MILLISECOND)
@@ -26,6 +32,7 @@
 
 static struct link_list links;
 static size_t link_count;
+static size_t stranger_count; /* of links that have yet to say hello */
 static uv_async_t *fault_signal;
 
 /* Agents that were cut off. They would bring the same memory back at once, again and again. */
@@ -37,110 +44,13 @@ const struct link_list *links_all(void)
     return &links;
 }
 
-/* ---- To the agent ---- */
-
-static bool send_message(const struct link *link, enum message_type type, uint32_t serial)
-{
-    return packet_send(link->socket, &(struct message){type, serial}, sizeof(struct message), NULL) == 0;
-}
-
-static bool send_rules_now(const struct link *link)
-{
-    AUTO_BUFFER packet = {0};
-    struct message message = {.type = MESSAGE_RULES};
-    buffer_append(&packet, &message, sizeof message);
-    message.serial = intake_write_rules(link->delivery.process, &packet);
-    memcpy(packet.bytes, &message, sizeof message);
-    return packet_send(link->socket, packet.bytes, packet.length, NULL) == 0;
-}
-
-/* A stopped agent's socket fills up. Only the latest of each kind matters, and it goes when the agent next speaks. */
-void link_send_due(struct link *link)
-{
-    if (link->socket < 0)
-        return;
-    link->rules_due = link->rules_due && !send_rules_now(link);
-    link->rundown_due =
-        link->rundown_due && !send_message(link, MESSAGE_RUNDOWN, link->delivery.process->rundowns.asked);
-    link->resume_due = link->resume_due && (link->rules_due || !send_message(link, MESSAGE_RESUME, 0));
-}
-
-void link_send_reclaim(struct link *link)
-{
-    if (link->socket >= 0)
-        send_message(link, MESSAGE_RECLAIM, 0);
-}
-
-static void catch_up(struct process *process)
-{
-    struct link *link = process->feed_context;
-    if (delivery_pass(&link->delivery, false))
-        loop_announce_change();
-    if (link->delivery.fault)
-        link_report_fault();
-}
-
-/* Nothing announces a dlopen, so while a session may record addresses the agent is asked now and then. */
-static void check_modules(uv_timer_t *timer)
-{
-    WITH_STATE_LOCK;
-    struct link *link = timer->data;
-    if (!intake_has_sessions(link->delivery.process))
-        return;
-    if (native_check_is_due(link->delivery.process))
-        send_message(link, MESSAGE_CHECK_MODULES, 0);
-    loop_start_timer(timer, check_modules, NATIVE_CHECK_INTERVAL);
-}
-
-static void send_rules(struct process *process)
-{
-    struct link *link = process->feed_context;
-    if (link->socket >= 0 && intake_has_sessions(process))
-        loop_start_timer(link->timer, check_modules, NATIVE_CHECK_INTERVAL);
-    link->rules_due = true;
-    link_send_due(link);
-    drain_wake(); /* how it sleeps depends on whether there are sessions */
-}
-
-static void request_rundown(struct process *process)
-{
-    struct link *link = process->feed_context;
-    link->rundown_due = true;
-    link_send_due(link);
-}
-
-static void resume(struct process *process)
-{
-    struct link *link = process->feed_context;
-    link->resume_due = true;
-    link_send_due(link);
-}
-
-static bool copy_code(struct process *process, const struct jitdump_file *file)
-{
-    struct link *link = process->feed_context;
-    struct copy_code_request request = {{MESSAGE_COPY_CODE, process->copies_asked}, file->size, file->copy_count};
-    return link->socket >= 0 &&
-           packet_send(link->socket, &request, sizeof request, &(struct descriptors){{file->fd}, 1}) == 0;
-}
-
-/* Even if it cannot be sent, the agent's last report may be on its way. */
-static bool request_modules(struct process *process)
-{
-    struct link *link = process->feed_context;
-    if (link->socket >= 0)
-        send_message(link, MESSAGE_REPORT_MODULES, process->native.asked);
-    return link->socket >= 0;
-}
-
-static const struct process_feed agent_feed = {catch_up, send_rules, request_rundown, resume, copy_code};
-
 /* ---- The end ---- */
 
 static void close_socket(struct link *link)
 {
     if (link->socket < 0)
         return;
+    drain_forget_socket(link);
     loop_discard(link->socket_poll);
     close(link->socket);
     link->socket = -1;
@@ -149,6 +59,7 @@ static void close_socket(struct link *link)
 static void destroy(struct link *link)
 {
     close_socket(link);
+    drain_forget(link);
     loop_discard(link->exit_poll);
     loop_discard(link->timer);
     if (link->pidfd >= 0)
@@ -156,16 +67,29 @@ static void destroy(struct link *link)
     delivery_close(&link->delivery);
     LIST_REMOVE(link, entry);
     link_count--;
+    stranger_count -= !link->delivery.process;
     free(link);
+}
+
+static void cast_out(const uint64_t instance[2])
+{
+    memcpy(outcasts[outcast_count++ % REMEMBERED_OUTCASTS], instance, sizeof outcasts[0]);
+}
+
+static bool has_exited(const struct link *link)
+{
+    return poll(&(struct pollfd){.fd = link->pidfd, .events = POLLIN}, 1, 0) == 1;
 }
 
 static void finish(struct link *link, bool writers_are_gone)
 {
     struct delivery *delivery = &link->delivery;
     if (delivery->process) {
+        delivery->annex.read_at = 0;
         delivery_pass(delivery, writers_are_gone);
         if (delivery->fault)
-            memcpy(outcasts[outcast_count++ % REMEMBERED_OUTCASTS], link->instance, sizeof link->instance);
+            cast_out(link->instance);
+        delivery->process->outlived_its_agent = link->pidfd >= 0 && !has_exited(link);
         intake_exit(delivery->process, delivery->fault);
     }
     destroy(link);
@@ -179,13 +103,17 @@ static void on_timeout(uv_timer_t *timer)
 
 static bool read_messages(struct link *link, int limit);
 
+static void finish_after_exit(struct link *link)
+{
+    if (link->socket < 0 || read_messages(link, MESSAGES_AFTER_EXIT))
+        finish(link, true);
+}
+
 static void on_exit_seen(uv_poll_t *poll, int status, int events)
 {
     (void)status, (void)events;
     WITH_STATE_LOCK;
-    struct link *link = poll->data;
-    if (link->socket < 0 || read_messages(link, MESSAGES_AFTER_EXIT))
-        finish(link, true);
+    finish_after_exit(poll->data);
 }
 
 static void on_fault(uv_async_t *signal)
@@ -224,17 +152,27 @@ static bool socket_has_closed(const struct link *link)
     return link->socket < 0 || (poll(&probe, 1, 0) == 1 && (probe.revents & (POLLHUP | POLLRDHUP)));
 }
 
+/* Processes in different PID namespaces may have one pid. Since Linux 6.9 the inodes of their pidfds tell them apart.
+ */
+static bool may_be_same_process(int earlier_pidfd, int pidfd)
+{
+    struct stat earlier, later;
+    return fstat(earlier_pidfd, &earlier) < 0 || fstat(pidfd, &later) < 0 || files_are_same(&earlier, &later);
+}
+
 /* Finds the link that the same agent had before. Ends those of the same pid that exec or a new start has replaced. */
 static struct link *find_predecessor(const struct link *link, const struct hello *hello)
 {
     struct link *predecessor = NULL;
     for (struct link *other = LIST_FIRST(&links), *next; other; other = next) {
         next = LIST_NEXT(other, entry);
-        if (other == link || !other->delivery.process || other->delivery.process->pid != hello->pid)
+        if (other->pid != hello->pid || other == link || !other->delivery.process)
             continue;
         if (memcmp(other->instance, hello->instance, sizeof hello->instance) == 0)
             predecessor = other;
-        else if (socket_has_closed(other))
+        else if (has_exited(other))
+            finish_after_exit(other); /* now: if this is its last start, it would take its records for orphans */
+        else if (socket_has_closed(other) && may_be_same_process(other->pidfd, link->pidfd))
             finish(other, false);
     }
     return predecessor;
@@ -247,24 +185,41 @@ static void take_over(struct link *link, struct link *predecessor)
     delivery_pass(old, false);
     link->delivery.fault = old->fault;
     link->delivery.schema_bytes = old->schema_bytes;
+    link->delivery.begun_spans = old->begun_spans;
+    old->begun_spans = NULL;
     link->delivery.process = old->process;
     link->delivery.process->feed_context = link;
     destroy(predecessor);
 }
 
-static void admit(struct link *link, struct hello *hello)
+/* 0 if it is in a PID namespace that the server cannot see into. */
+static pid_t peer_of(int socket)
+{
+    struct ucred peer;
+    socklen_t size = sizeof peer;
+    return getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 ? peer.pid : 0;
+}
+
+static struct process_identity identity_in(struct hello *hello)
 {
     hello->name[sizeof hello->name - 1] = hello->runtime[sizeof hello->runtime - 1] = '\0';
     hello->agent_version[sizeof hello->agent_version - 1] = hello->warnings[sizeof hello->warnings - 1] = '\0';
-    struct process_identity identity = {hello->pid, hello->name, hello->runtime, hello->agent_version};
+    return (struct process_identity){hello->pid, hello->name, hello->runtime, hello->agent_version};
+}
+
+static void admit(struct link *link, struct hello *hello)
+{
+    struct process_identity identity = identity_in(hello);
     struct process *process =
-        intake_admit(&identity, &agent_feed, link, hello->flags & HELLO_KEPT_RULES ? &hello->message.serial : NULL);
+        intake_admit(&identity, &link_feed, link, hello->flags & HELLO_KEPT_RULES ? &hello->message.serial : NULL);
     process->state = hello->flags & HELLO_SUSPENDED ? PROCESS_SUSPENDED : PROCESS_RUNNING;
     process->buffer_bytes = shared_memory_event_bytes(&link->delivery.reader.memory);
     for (char *rest = hello->warnings, *line; (line = strsep(&rest, "\n")) && line[0];)
         process_warn(process, "%s", line);
     link->delivery.process = process;
-    attachment_join_agent(process, link->socket);
+    process->outer_pid = peer_of(link->socket);
+    expiry_note_successor(process);
+    attachment_join_agent(process);
 }
 
 static bool is_outcast(const struct hello *hello)
@@ -277,39 +232,63 @@ static bool is_outcast(const struct hello *hello)
 
 static bool greet(struct link *link, struct hello *hello, size_t size, struct descriptors *descriptors)
 {
-    bool is_hello = size >= sizeof *hello && hello->message.type == MESSAGE_HELLO && descriptors->count > HELLO_MEMORY;
-    const char *fault = !is_hello                            ? "it did not begin with a hello"
-                        : hello->version != PROTOCOL_VERSION ? "it speaks a protocol that this server does not know"
-                                                             : NULL;
-    if (!fault && is_outcast(hello))
+    bool is_hello = size >= sizeof *hello && hello->message.type == MESSAGE_HELLO && hello->version > 0;
+    if (is_hello && is_outcast(hello))
         return false;
+    if (is_hello && hello->version > PROTOCOL_VERSION) {
+        struct process_identity identity = identity_in(hello);
+        too_new_report(link->socket, &identity, hello->version);
+        cast_out(hello->instance);
+        return false;
+    }
+    const char *fault = !is_hello ? "it did not begin with a hello"
+                        : descriptors->count <= HELLO_MEMORY
+                            ? "its memory did not arrive, as when the server is out of descriptors"
+                            : NULL;
+    link->pidfd = descriptors_take(descriptors, HELLO_PIDFD);
     struct link *predecessor = fault ? NULL : find_predecessor(link, hello);
+    if (!fault && !predecessor && !agent_has_room(link_count - stranger_count))
+        return false;
     if (!fault)
         fault = delivery_open(&link->delivery, descriptors->fds[HELLO_MEMORY], hello);
     if (fault) {
-        log_line("an agent is refused: %s", fault);
+        log_warning("an agent is refused: %s", fault);
         return false;
     }
     memcpy(link->instance, hello->instance, sizeof link->instance);
-    link->pidfd = descriptors_take(descriptors, HELLO_PIDFD);
+    link->pid = hello->pid;
     link->exit_poll = link->pidfd < 0 ? NULL : loop_watch_fd(link->pidfd, UV_READABLE, on_exit_seen, link);
     uv_timer_stop(link->timer);
     if (predecessor)
         take_over(link, predecessor);
     else
         admit(link, hello);
+    stranger_count--;
 
     /* Before any rule goes out, so that the losses found now can only be another server's. */
     struct process *process = link->delivery.process;
-    catch_up(process);
+    link_catch_up(link);
     /* If the last link read this connection's rundown, or its memory was replaced, there must be another. */
     link->rundown_due = process->rundowns.running && (predecessor || !link->delivery.saw_rundown);
     if (predecessor && !link->delivery.saw_rundown)
         code_refresh_note_loss(process, process->code.latest_change);
-    drain_watch_socket(link->socket);
+    drain_watch(link);
     process->feed->send_rules(process);
-    native_follow_agent(process, request_modules);
+    link_follow_modules(link);
     return true;
+}
+
+static void note_rules_applied(struct link *link, const struct rules_applied *applied)
+{
+    intake_rules_applied(link->delivery.process, applied->message.serial, applied->while_starting);
+    if (link->delivery.process->counters.count > 0)
+        link_catch_up(link);
+}
+
+static void note_threads_named(struct link *link, uint32_t serial)
+{
+    link->names_answered = serial;
+    delivery_read_names(&link->delivery, false);
 }
 
 static void obey(struct link *link, struct message *message, size_t size, struct descriptors *descriptors)
@@ -320,9 +299,13 @@ static void obey(struct link *link, struct message *message, size_t size, struct
     if (!understood || message->type == MESSAGE_HELLO || message->type == 0 || message->type >= MESSAGE_RULES)
         link->delivery.fault = "it sent a message that makes no sense";
     else if (message->type == MESSAGE_RULES_APPLIED)
-        intake_rules_applied(process, message->serial, ((const struct rules_applied *)message)->while_starting);
+        note_rules_applied(link, (const struct rules_applied *)message);
+    else if (message->type == MESSAGE_THREADS_NAMED)
+        note_threads_named(link, message->serial);
     else if (message->type == MESSAGE_DOORBELL)
-        drain_wake();
+        drain_wake(link);
+    else if (message->type == MESSAGE_PGO_MEMORY)
+        pgo_region_replace(&process->pgo, descriptors->count ? descriptors->fds[0] : -1);
     else if (message->type == MESSAGE_RESUMED)
         process->state = PROCESS_RUNNING;
     else if (message->type == MESSAGE_CODE_COPIED)
@@ -376,8 +359,8 @@ static void on_readable(uv_poll_t *poll, int status, int events)
 
 void link_create(int socket)
 {
-    if (link_count >= LIMIT_PROCESSES) {
-        log_line("an agent is refused: there are %d processes already", LIMIT_PROCESSES);
+    /* Only its hello tells an agent that returns from a new one. */
+    if (stranger_count >= LIMIT_HELLOS_WITHOUT_ROOM && !agent_has_room(link_count)) {
         close(socket);
         return;
     }
@@ -391,19 +374,33 @@ void link_create(int socket)
     loop_start_timer(link->timer, on_timeout, LIMIT_HELLO_WAIT);
     LIST_INSERT_HEAD(&links, link, entry);
     link_count++;
+    stranger_count++;
 }
 
 /* Greeting one may end others, so the search begins anew each time. The oldest goes first. */
 void links_greet(void)
 {
     for (struct link *oldest;; read_messages(oldest, MESSAGES_PER_TURN)) {
-        struct link *link;
         oldest = NULL;
-        LIST_FOREACH (link, &links, entry)
+        size_t left = stranger_count;
+        for (struct link *link = LIST_FIRST(&links); link && left > 0; link = LIST_NEXT(link, entry)) {
+            left -= !link->delivery.process;
             if (!link->delivery.process && poll(&(struct pollfd){.fd = link->socket, .events = POLLIN}, 1, 0) == 1)
                 oldest = link;
+        }
         if (!oldest)
             return;
+    }
+}
+
+void link_hear_out(struct process *process)
+{
+    struct link *link = LIST_FIRST(&links);
+    while (link && link->delivery.process != process)
+        link = LIST_NEXT(link, entry);
+    if (link && link->socket >= 0) {
+        read_messages(link, MESSAGES_AFTER_EXIT);
+        loop_announce_change();
     }
 }
 

@@ -7,7 +7,8 @@
 
 struct link {
     LIST_ENTRY(link) entry;
-    int socket; /* -1 once the agent has closed it */
+    uint32_t pid; /* its process's, where a search of all links finds it at once */
+    int socket;   /* -1 once the agent has closed it */
     int pidfd;
     uv_poll_t *socket_poll;
     uv_poll_t *exit_poll;
@@ -20,12 +21,19 @@ struct link {
     bool rundown_due;
     bool resume_due;
 
+    /* Serials of MESSAGE_NAME_THREADS. One is out at a time, so that a silent agent's socket does not fill up. */
+    uint32_t names_wanted;
+    uint32_t names_asked;
+    uint32_t names_answered;
+
     /* The drain thread's. Times are CLOCK_MONOTONIC. */
     enum {
         LINK_POLLED,
         LINK_DOZING, /* the doorbell is armed, and one more pass covers a write that just missed it */
         LINK_ASLEEP,
     } wakefulness;
+    bool is_awake; /* it is in the list of those that the next pass looks at */
+    LIST_ENTRY(link) awake_entry;
     int64_t active_at;
     int64_t reviewed_at;
 };
@@ -41,12 +49,11 @@ void link_create(int socket);
 /* Reads the hellos that are waiting. */
 void links_greet(void);
 
+/* Reads what the process's agent has sent by now, if it has one. The caller holds the process. */
+void link_hear_out(struct process *process);
+
 /* Reads what is left of each process, and closes every link. */
 void links_close_all(void);
-
-/* These two are also for the drain thread. */
-void link_send_due(struct link *link);
-void link_send_reclaim(struct link *link);
 
 /* Opens and closes what link_report_fault needs. */
 void links_open(void);

@@ -4,17 +4,20 @@
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "proto/socket_path.h"
 #include "server/agents/drain.h"
 #include "server/agents/link.h"
+#include "server/agents/users.h"
 #include "server/base/files.h"
 #include "server/base/state_lock.h"
 
 #define PAUSE_WITHOUT_DESCRIPTORS (100 * MILLISECOND)
 
 static char *socket_path;
+static struct stat socket_file;
 static int listener = -1, lock_fd = -1;
 static uv_poll_t *listener_poll;
 static uv_timer_t *pause_timer;
@@ -35,7 +38,10 @@ void agent_listener_poll(void)
 {
     WITH_STATE_LOCK;
     for (int socket; (socket = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)) >= 0;)
-        link_create(socket);
+        if (agent_users_admit(socket))
+            link_create(socket);
+        else
+            close(socket);
     /* The connection stays in the queue, and would wake the loop without end. */
     if (errno == EMFILE || errno == ENFILE) {
         uv_poll_stop(listener_poll);
@@ -66,13 +72,14 @@ bool agent_listener_open(const char *path, struct error *error)
     if (!(is_default ? files_make_private_parent(path, error) : files_make_parents(path, 0777, error)) ||
         !take_lock(path, error))
         return false;
-    /* Its folder says who may connect. */
-    listener = files_listen(path, SOCK_SEQPACKET, 0666, error);
+    /* At a path that was given, its folder says who may connect. */
+    listener = files_listen(path, SOCK_SEQPACKET, is_default ? 0600 : 0666, error);
     if (listener < 0)
         return false;
     socket_path = realpath(path, NULL);
     if (!socket_path)
         socket_path = copy_string(path);
+    stat(socket_path, &socket_file);
     links_open();
     listener_poll = loop_watch_fd(listener, UV_READABLE, on_connection, NULL);
     pause_timer = loop_create_timer(NULL);
@@ -84,9 +91,16 @@ const char *agent_listener_path(void)
     return socket_path;
 }
 
+bool agent_listener_is_in_place(void)
+{
+    struct stat now;
+    return stat(socket_path, &now) == 0 && files_are_same(&now, &socket_file);
+}
+
 void agent_listener_close(void)
 {
-    unlink(socket_path);
+    if (agent_listener_is_in_place())
+        unlink(socket_path);
     loop_discard(listener_poll);
     loop_discard(pause_timer);
     close(listener);

@@ -3,7 +3,6 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "server/agents/link.h"
 #include "server/attach/dotnet/code_streams.h"
 #include "server/attach/dotnet/discovery.h"
 #include "server/attach/dotnet/relay.h"
@@ -14,8 +13,8 @@
 #include "server/base/clock.h"
 #include "server/base/limits.h"
 #include "server/base/state_lock.h"
-#include "server/native/proc.h"
 #include "server/processes/code_refresh.h"
+#include "server/processes/native_proc.h"
 #include "server/sessions/intake.h"
 #include "server/sessions/session.h"
 
@@ -309,6 +308,7 @@ static void take_over_exit(struct process *process, const char *error)
     process->state = PROCESS_RUNNING;
     process->feed_context = NULL;
     process->native.ask = ask_nobody;
+    process->native.check = NULL;
     begin_exit(attachment, error ? 0 : LIMIT_RUNDOWN_WAIT);
 }
 
@@ -335,21 +335,13 @@ static struct attachment *create(const struct target *target, const struct proce
     return attachment;
 }
 
-/* 0 if it is in a PID namespace that the server cannot see into. */
-static pid_t peer_of(int socket)
-{
-    struct ucred peer;
-    socklen_t size = sizeof peer;
-    return getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 ? peer.pid : 0;
-}
-
 static bool may_adopt(pid_t pid, struct error *error)
 {
-    const struct link *link;
-    LIST_FOREACH (link, links_all(), entry)
-        if (link->delivery.process && peer_of(link->socket) == pid)
+    const struct process *process;
+    TAILQ_FOREACH (process, processes_all(), link)
+        if (process->outer_pid == pid && process->feed && process->feed->tell_agent)
             return fail(error, ERROR_CONFLICT, "pid: process %d has an agent, and is listed already as %s", pid,
-                        link->delivery.process->id.text);
+                        process->id.text);
     return attachment_count < LIMIT_ATTACHED_PROCESSES ||
            fail(error, ERROR_LIMIT, "pid: %d processes are attached already", LIMIT_ATTACHED_PROCESSES);
 }
@@ -375,6 +367,7 @@ struct process *attachment_adopt(pid_t pid, bool *is_new, struct error *error)
     bool is_dotnet = dotnet_port_find(&attachment->port, &target);
     struct process_identity identity = {target.inner_pid, target.name, is_dotnet ? "dotnet" : "native", NULL};
     process = attachment->process = intake_admit(&identity, &attachment->feed, NULL, NULL);
+    process->outer_pid = pid;
     process->supplement = &attachment->supplement;
     attachment->exit_poll = loop_watch_fd(target.pidfd, UV_READABLE, on_exit_seen, attachment);
     if (!native_follow_pid(process, pid))
@@ -388,7 +381,7 @@ struct process *attachment_adopt(pid_t pid, bool *is_new, struct error *error)
     return process;
 }
 
-void attachment_join_agent(struct process *process, int socket)
+void attachment_join_agent(struct process *process)
 {
     if (strcmp(process->runtime, "dotnet") != 0)
         return;
@@ -397,7 +390,7 @@ void attachment_join_agent(struct process *process, int socket)
     struct error error;
     if (attachment_count >= LIMIT_ATTACHED_PROCESSES) {
         process_warn(process, "its .NET runtime is not read: too many processes are attached");
-    } else if (!target_open(&target, peer_of(socket), &error)) {
+    } else if (!target_open(&target, process->outer_pid, &error)) {
         process_warn(process, "its .NET runtime is not read: the server must see its pid, and be its user or root");
     } else if (!dotnet_port_find(&port, &target)) {
         process_warn(process, "its .NET runtime is not read: it has no diagnostics socket");

@@ -13,8 +13,8 @@
 /* `pid` is as the server sees it. Returns the process, also if it was attached before; or NULL. */
 struct process *attachment_adopt(pid_t pid, bool *is_new, struct error *error);
 
-/* For a process whose agent has just said hello on that socket, and has not been answered. */
-void attachment_join_agent(struct process *process, int socket);
+/* For a process whose agent has just said hello, and has not been answered. */
+void attachment_join_agent(struct process *process);
 
 /* After the agents' links are closed. */
 void attachments_close(void);

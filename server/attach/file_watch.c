@@ -1,13 +1,16 @@
 #include "server/attach/file_watch.h"
 
+#include <errno.h>
 #include <string.h>
 #include <sys/inotify.h>
 #include <unistd.h>
 
-#include "server/attach/target.h"
+#include "server/base/state_lock.h"
+#include "server/processes/target.h"
 
 static LIST_HEAD(, file_watch) watches;
 static int notifier = -1;
+static int notifier_failure; /* an errno, while there is none */
 static uv_poll_t *notifier_poll;
 
 static void pass_on(const struct inotify_event *event)
@@ -25,6 +28,7 @@ static void on_readable(uv_poll_t *poll, int status, int flags)
     (void)poll, (void)status, (void)flags;
     _Alignas(struct inotify_event) char events[16 * KIB];
     ssize_t size = read(notifier, events, sizeof events);
+    WITH_STATE_LOCK;
     for (ssize_t offset = 0; offset < size;) {
         const struct inotify_event *event = (const void *)(events + offset);
         pass_on(event);
@@ -32,13 +36,22 @@ static void on_readable(uv_poll_t *poll, int status, int flags)
     }
 }
 
+void file_watches_open(void)
+{
+    if (notifier >= 0)
+        return;
+    notifier = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+    if (notifier < 0)
+        notifier_failure = errno;
+    else
+        notifier_poll = loop_watch_fd(notifier, UV_READABLE, on_readable, NULL);
+}
+
 bool file_watch_start(struct file_watch *watch, int fd)
 {
     if (notifier < 0) {
-        notifier = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
-        if (notifier < 0)
-            return false;
-        notifier_poll = loop_watch_fd(notifier, UV_READABLE, on_readable, NULL);
+        errno = notifier_failure;
+        return false;
     }
     uint32_t mask = watch->name ? IN_CREATE | IN_MOVED_TO : IN_MODIFY | IN_ATTRIB | IN_MOVE_SELF;
     int number = inotify_add_watch(notifier, descriptor_path(fd).text, mask);

@@ -21,7 +21,8 @@ struct perf_map_follower {
     struct perf_map_listener listener;
     char name[32];
     char path[40];
-    struct file_watch folder_watch; /* only while the name leads to no file that is followed */
+    struct file_watch folder_watch;  /* only while the name leads to no file that is followed */
+    struct file_watch refused_watch; /* likewise, on the file that it leads to */
     struct file_watch file_watch;
 
     int file;
@@ -80,7 +81,7 @@ static bool follow(struct perf_map_follower *follower, int found)
     bool known = fstat(found, &file) == 0, followed = known && is_followed(follower, &file);
     if (known && !followed) {
         /* One that is refused may yet be written anew, or change hands. */
-        if (S_ISREG(file.st_mode) && file_watch_start(&follower->file_watch, found))
+        if (S_ISREG(file.st_mode) && file_watch_start(&follower->refused_watch, found))
             fstat(found, &file);
         const char *objection = objection_to(follower, &file);
         int fd = objection ? -1 : open(descriptor_path(found).text, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -96,6 +97,8 @@ static bool follow(struct perf_map_follower *follower, int found)
                          objection ? objection : "cannot be opened: ", objection ? "" : strerror(errno));
         }
     }
+    if (followed)
+        file_watch_stop(&follower->refused_watch);
     close(found);
     return followed;
 }
@@ -148,11 +151,13 @@ struct perf_map_follower *perf_map_follower_create(const struct target *target, 
         .process = process,
         .listener = listener,
         .folder_watch = {.signal = signal, .name = follower->name},
+        .refused_watch = {.signal = signal},
         .file_watch = {.signal = signal},
         .file = -1,
     };
     snprintf(follower->name, sizeof follower->name, "perf-%u.map", target->inner_pid);
     snprintf(follower->path, sizeof follower->path, FOLDER "/perf-%u.map", target->inner_pid);
+    file_watches_open();
     look_for_file(follower);
     note_old_bytes(follower);
     return follower;
@@ -206,6 +211,7 @@ void perf_map_follower_destroy(struct perf_map_follower *follower)
         close(follower->file);
     }
     file_watch_stop(&follower->folder_watch);
+    file_watch_stop(&follower->refused_watch);
     file_watch_stop(&follower->file_watch);
     free(follower);
 }

@@ -3,9 +3,9 @@
 #define SERVER_ATTACH_PERF_MAP_FOLLOWER_H
 
 #include "server/attach/perf_map_parser.h"
-#include "server/attach/target.h"
 #include "server/base/loop.h"
 #include "server/processes/process.h"
+#include "server/processes/target.h"
 
 struct perf_map_listener {
     /* `was_there`: the line is from before the process was attached. */
@@ -24,7 +24,8 @@ struct perf_map_follower *perf_map_follower_create(const struct target *target, 
 /* Takes a last line that has no newline. */
 void perf_map_follower_destroy(struct perf_map_follower *follower);
 
-/* Reads a bounded amount. True if that reached the end of the file, or there is no file. */
+/* Also for a sampler's thread. Reads a bounded amount. True if that reached the end of the file, or there is no file.
+ */
 bool perf_map_follower_read(struct perf_map_follower *follower);
 
 /* Follows the map that the process holds open, wherever it is. False if it holds none. */

@@ -2,7 +2,7 @@
 #ifndef SERVER_ATTACH_PERF_MAP_PARSER_H
 #define SERVER_ATTACH_PERF_MAP_PARSER_H
 
-#include "agent/ringside.h"
+#include "include/ringside.h"
 #include "proto/basics.h"
 
 /* Of a longer line the rest is skipped: it could only be more of a name that is cut anyway. */

@@ -16,8 +16,8 @@ static void apply(struct process *process, struct intake_code code)
 struct code_description *ranges_describe(const char *name, const struct ringside_code_options *options)
 {
     void *description;
-    if (code_description_create(&description, 0, name, options) != 0)
-        out_of_memory();
+    while (code_description_create(&description, 0, name, options) != 0)
+        allocate_draw_on_reserve();
     return description;
 }
 
@@ -26,15 +26,6 @@ void ranges_add_heap(struct process *process, enum outside_heap heap, bool lags)
     AUTO_FREE struct code_description *name = ranges_describe(heap_names[heap], NULL);
     struct code_change change = {CODE_HEAP, .flags = lags ? CODE_ENUMERATED : 0, .heap_id = FIRST_HEAP_ID + heap};
     apply(process, (struct intake_code){change, name, .time = 0});
-}
-
-/* The map dates nothing before its latest change, but news from outside comes late, and by several ways. */
-static void date_back(struct code_map *map, const struct outside_range *news, int64_t time)
-{
-    struct code_range *range = span_tree_starting_at(&map->levels[news->kind == RINGSIDE_CODE_STUB], news->span.start);
-    if (range && range->loaded > time && !code_map_resolve(map, news->span.start, time) &&
-        !code_map_resolve(map, span_end(&news->span) - 1, time))
-        range->loaded = time;
 }
 
 void ranges_load(struct process *process, const struct outside_range *range)
@@ -49,13 +40,14 @@ void ranges_load(struct process *process, const struct outside_range *range)
         .start = range->span.start,
         .size = range->span.size,
     };
-    bool replaces = span_tree_last_overlapping(&map->levels[range->kind == RINGSIDE_CODE_STUB], range->span);
     /* To the map, CODE_PRESENT for a start that it has is only a new size. */
-    if (replaces)
+    if (span_tree_last_overlapping(&map->levels[range->kind == RINGSIDE_CODE_STUB], range->span))
         change.operation = CODE_LOAD;
-    apply(process, (struct intake_code){change, range->description, .time = range->time, .since = range->time});
-    if (!replaces)
-        date_back(map, range, range->was_there ? process->connected_at : range->time + clock_wall_offset());
+    int64_t wall_offset = clock_wall_offset();
+    int64_t since = range->was_there ? process->connected_at - wall_offset : range->time;
+    /* News from outside comes late, and by several ways. */
+    struct intake_code code = {change, range->description, .time = range->time, .since = since, .is_late = true};
+    intake_code(process, &code, wall_offset);
 }
 
 void ranges_unload(struct process *process, const struct code_range *range, uint32_t tid, int64_t time)

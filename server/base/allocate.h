@@ -1,4 +1,6 @@
-/* Allocation that ends the server when it fails. Limits bound what clients and agents can ask for, and no host minds.
+/*
+ * Allocation that does not fail. When the system refuses memory it draws on a reserve, and the budget (memory.h) stops
+ * all growth. Only if that runs out too does the server end, which no host minds. Any thread.
  */
 #ifndef SERVER_BASE_ALLOCATE_H
 #define SERVER_BASE_ALLOCATE_H
@@ -6,6 +8,15 @@
 #include "proto/basics.h"
 
 _Noreturn void out_of_memory(void);
+
+/* Fills the reserve, which costs address space and next to no memory. False if the system has none to spare. */
+bool allocate_set_aside(void);
+
+/* For whoever was refused memory, and will try again. */
+void allocate_draw_on_reserve(void);
+
+/* Whether the reserve was drawn on since it was last filled. */
+bool allocate_is_short(void);
 
 #define ALLOCATOR __attribute__((returns_nonnull))
 
@@ -22,6 +33,8 @@ ALLOCATOR PRINTF_LIKE(1) char *format_string(const char *format, ...);
         size_t count;    \
         size_t capacity; \
     }
+
+typedef ARRAY_OF(const char *) text_list;
 
 #define ARRAY_APPEND(array, item)                                                                             \
     do {                                                                                                      \

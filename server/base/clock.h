@@ -4,6 +4,9 @@
 
 #include "proto/processor.h"
 
+/* The conversion of stamps is refitted now and then, which may set one back by a little. */
+#define REFIT_JITTER MICROSECOND
+
 /* A straight line through a recent pair of readings. */
 struct clock_line {
     uint64_t ticks;

@@ -10,12 +10,14 @@ enum error_kind {
     ERROR_NOT_FOUND,
     ERROR_CONFLICT,
     ERROR_LIMIT,
+    ERROR_NO_ROOM, /* on the disk, or in the quota */
     ERROR_SYSTEM,
 };
 
 struct error {
     enum error_kind kind;
     char detail[512];
+    unsigned column; /* in a filter, from 1; else 0 */
 };
 
 PRINTF_LIKE(3) void error_set(struct error *error, enum error_kind kind, const char *format, ...);
@@ -23,7 +25,7 @@ PRINTF_LIKE(3) void error_set(struct error *error, enum error_kind kind, const c
 /* Is false, so that a function can `return fail(error, …)`. */
 #define fail(error, ...) (error_set(error, __VA_ARGS__), false)
 
-/* One line on standard error. Control characters in it become spaces. */
+/* For a command: one line on standard error, with spaces for control characters. The server uses log.h. */
 PRINTF_LIKE(1) void log_line(const char *format, ...);
 
 #endif

@@ -1,10 +1,13 @@
 #include "server/base/files.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <libgen.h>
+#include <linux/magic.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "proto/socket_path.h"
@@ -69,4 +72,42 @@ int files_listen(const char *path, int type, mode_t mode, struct error *error)
     if (fd >= 0)
         close(fd);
     return -1;
+}
+
+static bool read_all(int fd, const char *path, size_t limit, struct buffer *text, struct error *error)
+{
+    struct stat status;
+    if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode))
+        return fail(error, ERROR_INVALID, "%.300s is not a regular file", path);
+    /* One block, so that a secret leaves no copy behind. */
+    buffer_reserve(text, limit + 2);
+    for (size_t end = text->length + limit + 1; text->length < end;) {
+        ssize_t size = read(fd, text->bytes + text->length, end - text->length);
+        if (size <= 0)
+            return size == 0 || fail(error, ERROR_SYSTEM, "cannot read %.300s: %s", path, strerror(errno));
+        text->length += (size_t)size;
+    }
+    return fail(error, ERROR_INVALID, "%.300s is larger than %zu bytes", path, limit);
+}
+
+bool files_read_small(const char *path, size_t limit, struct buffer *text, struct error *error)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0)
+        return fail(error, errno == ENOENT ? ERROR_NOT_FOUND : ERROR_SYSTEM, "cannot read %.300s: %s", path,
+                    strerror(errno));
+    bool is_whole = read_all(fd, path, limit, text, error);
+    close(fd);
+    return is_whole;
+}
+
+int64_t files_sealed_size(int memfd)
+{
+    int seals = fcntl(memfd, F_GET_SEALS);
+    struct stat status;
+    struct statfs file_system;
+    /* Pages that could be cut off, or huge ones that could run out, would bring the server a SIGBUS. */
+    if (seals < 0 || !(seals & F_SEAL_SHRINK) || fstatfs(memfd, &file_system) < 0 || file_system.f_type != TMPFS_MAGIC)
+        return -1;
+    return fstat(memfd, &status) < 0 ? -1 : status.st_size;
 }

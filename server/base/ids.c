@@ -2,16 +2,29 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 #include <uv.h>
 
 #include "server/base/error.h"
+#include "server/base/log.h"
+
+bool id_is_sound(const char *text)
+{
+    size_t length = strspn(text, "0123456789-abcdefghijklmnopqrstuvwxyz");
+    return length > 0 && length < ID_BYTES && !text[length];
+}
+
+void random_bytes(void *bytes, size_t size)
+{
+    if (uv_random(NULL, NULL, bytes, size, 0, NULL) != 0) {
+        log_critical("the system gives no random bytes");
+        exit(EXIT_FAILURE);
+    }
+}
 
 void random_text(char *text, size_t length)
 {
-    if (uv_random(NULL, NULL, text, length, 0, NULL) != 0) {
-        log_line("the system gives no random bytes");
-        exit(EXIT_FAILURE);
-    }
+    random_bytes(text, length);
     for (size_t i = 0; i < length; i++)
         text[i] = "0123456789abcdefghjkmnpqrstvwxyz"[text[i] & 31];
     text[length] = '\0';

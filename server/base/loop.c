@@ -5,22 +5,37 @@
 
 static uv_loop_t loop;
 static uv_async_t change;
-static LIST_HEAD(, watcher) watchers;
+static struct watcher_list everyone;
 static size_t watcher_count; /* also read by other threads, which need not wake the loop for nobody */
-static struct watcher *next_to_call;
+
+void watcher_list_call(struct watcher_list *list)
+{
+    for (struct watcher *watcher = LIST_FIRST(&list->watchers); watcher; watcher = list->next_to_call) {
+        list->next_to_call = LIST_NEXT(watcher, link);
+        watcher->changed(watcher);
+    }
+}
 
 static void call_watchers(uv_async_t *handle)
 {
     (void)handle;
-    for (struct watcher *watcher = LIST_FIRST(&watchers); watcher; watcher = next_to_call) {
-        next_to_call = LIST_NEXT(watcher, link);
-        watcher->changed(watcher);
-    }
+    watcher_list_call(&everyone);
 }
 
 uv_loop_t *loop_get(void)
 {
     return &loop;
+}
+
+static void do_nothing(uv_work_t *work)
+{
+    (void)work;
+}
+
+void loop_start_workers(void)
+{
+    static uv_work_t first_work;
+    uv_queue_work(&loop, &first_work, do_nothing, NULL);
 }
 
 void loop_open(void)
@@ -74,14 +89,31 @@ void loop_start_timer(uv_timer_t *timer, uv_timer_cb callback, int64_t delay)
     uv_timer_start(timer, callback, (uint64_t)(MAX(delay, 0) / MILLISECOND + 2), 0);
 }
 
+static void leave_list(struct watcher *watcher)
+{
+    if (watcher->list->next_to_call == watcher)
+        watcher->list->next_to_call = LIST_NEXT(watcher, link);
+    LIST_REMOVE(watcher, link);
+    watcher->list = NULL;
+}
+
+void watcher_move(struct watcher *watcher, struct watcher_list *list)
+{
+    list = list ? list : &everyone;
+    if (watcher->list == list)
+        return;
+    if (watcher->list)
+        leave_list(watcher);
+    else
+        fetch_add(&watcher_count, 1);
+    watcher->list = list;
+    LIST_INSERT_HEAD(&list->watchers, watcher, link);
+}
+
 void watcher_start(struct watcher *watcher, void (*changed)(struct watcher *watcher))
 {
     watcher->changed = changed;
-    if (watcher->watching)
-        return;
-    watcher->watching = true;
-    LIST_INSERT_HEAD(&watchers, watcher, link);
-    fetch_add(&watcher_count, 1);
+    watcher_move(watcher, NULL);
 }
 
 static void wake_watcher(uv_timer_t *timer)
@@ -101,12 +133,9 @@ void watcher_stop(struct watcher *watcher)
 {
     loop_discard(watcher->timer);
     watcher->timer = NULL;
-    if (!watcher->watching)
+    if (!watcher->list)
         return;
-    if (next_to_call == watcher)
-        next_to_call = LIST_NEXT(watcher, link);
-    watcher->watching = false;
-    LIST_REMOVE(watcher, link);
+    leave_list(watcher);
     fetch_sub(&watcher_count, 1);
 }
 

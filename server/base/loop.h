@@ -11,6 +11,9 @@
 uv_loop_t *loop_get(void);
 void loop_open(void);
 
+/* libuv starts its pool at the first work, and aborts if it gets no threads. This has that happen now. */
+void loop_start_workers(void);
+
 /* Finishes closing the handles that were given up. */
 void loop_close(void);
 
@@ -25,12 +28,21 @@ void loop_start_timer(uv_timer_t *timer, uv_timer_cb callback, int64_t delay);
 struct watcher {
     LIST_ENTRY(watcher) link;
     void (*changed)(struct watcher *watcher);
-    bool watching;
+    struct watcher_list *list; /* NULL unless it is watching */
     uv_timer_t *timer;
+};
+
+struct watcher_list {
+    LIST_HEAD(, watcher) watchers;
+    struct watcher *next_to_call;
 };
 
 /* Calls `changed` after each announced change, until watcher_stop. Look at the state after this call, not before. */
 void watcher_start(struct watcher *watcher, void (*changed)(struct watcher *watcher));
+
+/* Has a watcher called with that list alone, whose keeper watches for all of them. NULL puts it back with the rest. */
+void watcher_move(struct watcher *watcher, struct watcher_list *list);
+void watcher_list_call(struct watcher_list *list);
 
 /* Also calls it once after `delay`, in place of any delay that was set before. */
 void watcher_wake_after(struct watcher *watcher, int64_t delay);

@@ -113,9 +113,12 @@ bool parse_time(const char *field, const char *text, int64_t *time, struct error
 bool parse_choice(const char *field, const char *text, const char *const *words, size_t count, int *index,
                   struct error *error)
 {
-    for (*index = 0; (size_t)*index < count; ++*index)
-        if (words[*index] && is_word(text, words[*index]))
+    for (size_t i = 0; i < count; i++) {
+        if (words[i] && is_word(text, words[i])) {
+            *index = (int)i;
             return true;
+        }
+    }
     AUTO_BUFFER list = {0};
     for (size_t i = 0; i < count; i++)
         if (words[i])

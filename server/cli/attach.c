@@ -8,7 +8,7 @@
 static struct client client;
 static bool as_json;
 
-static const struct command_line command_line = {
+const struct command_line attach_command_line = {
     .operands = "PID",
     .max_operands = 1,
     .description = "Has the server adopt a running process that has no agent, and read its ELF files, its perf map\n"
@@ -36,7 +36,7 @@ static void describe(const cJSON *process)
 
 int command_attach(int argc, char **argv)
 {
-    int first = options_parse(argc, argv, &command_line);
+    int first = options_parse(argc, argv, &attach_command_line);
     struct error error;
     uint64_t pid;
     if (first == argc)

@@ -1,20 +1,26 @@
 #include "server/cli/client.h"
 
 #include <curl/curl.h>
+#include <errno.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "proto/utf8.h"
+#include "server/cli/output.h"
+#include "server/cli/progress.h"
 #include "server/cli/token_file.h"
+#include "server/config/options.h"
 #include "server/http/access.h"
-#include "server/http/listen.h"
 
 #define CONNECT_TIMEOUT_SECONDS 5L
-#define REQUEST_TIMEOUT_SECONDS 30L
+#define REQUEST_TIMEOUT (30 * SECOND)
 
 struct transfer {
     CURL *curl;
     struct buffer *received;
     const struct line_handler *handler; /* NULL: keep all that is received */
+    struct output *output;              /* or write it here */
+    struct error *output_error;
     bool stopped;
 };
 
@@ -48,19 +54,34 @@ char *client_token(const struct client *client, struct error *error)
 {
     unsigned port;
     const char *given = getenv("RINGSIDE_TOKEN");
+    if (client->token_file)
+        return token_read_first(client->token_file, error);
     if (is_local(client, &port) || client->data_dir || (given && given[0]))
         return token_find(client->data_dir, port, error);
     error_set(error, ERROR_NOT_FOUND, "%s is not on this machine; set RINGSIDE_TOKEN", client_url(client));
     return NULL;
 }
 
+void client_add_escaped(struct buffer *path, const char *text)
+{
+    char *escaped = curl_easy_escape(NULL, text, 0);
+    buffer_append_text(path, escaped);
+    curl_free(escaped);
+}
+
 void client_add_query(struct buffer *path, const char *name, const char *value)
 {
     if (!value)
         return;
-    char *escaped = curl_easy_escape(NULL, value, 0);
-    buffer_printf(path, "%c%s=%s", strchr(buffer_text(path), '?') ? '&' : '?', name, escaped);
-    curl_free(escaped);
+    buffer_printf(path, "%c%s=", strchr(buffer_text(path), '?') ? '&' : '?', name);
+    client_add_escaped(path, value);
+}
+
+void client_add_session_path(struct buffer *path, const char *session, const char *rest)
+{
+    buffer_append_text(path, "/v1/sessions/");
+    client_add_escaped(path, session);
+    buffer_append_text(path, rest);
 }
 
 static long status_of(CURL *curl)
@@ -75,6 +96,12 @@ static size_t on_data(char *bytes, size_t one, size_t size, void *context)
     (void)one;
     struct transfer *transfer = context;
     struct buffer *received = transfer->received;
+    if (transfer->output && status_of(transfer->curl) < 300) {
+        if (transfer->output->is_file)
+            progress_update(transfer->output->bytes);
+        transfer->stopped = !output_write(transfer->output, bytes, size, transfer->output_error);
+        return transfer->stopped ? 0 : size;
+    }
     buffer_append(received, bytes, size);
     if (!transfer->handler || status_of(transfer->curl) >= 300)
         return size;
@@ -96,15 +123,56 @@ static bool explain_refusal(long status, struct buffer *body, const struct error
     if (status == 401 && token_error)
         return fail(error, ERROR_CONFLICT, "the server wants a token, and %.400s", token_error->detail);
     if (status == 401)
-        return fail(error, ERROR_CONFLICT, "the server refused the token; set RINGSIDE_TOKEN, or give its --data-dir");
+        return fail(error, ERROR_CONFLICT,
+                    "the server refused the token; set RINGSIDE_TOKEN, or give its --data-dir or a --token-file");
     if (!detail[0])
         return fail(error, ERROR_CONFLICT, "the server answered with status %ld", status);
     return fail(error, status == 400 ? ERROR_INVALID : ERROR_CONFLICT, "%.500s", detail);
 }
 
+/* libcurl's own words for a file that is missing do not name it. */
+static bool check_readable(const char *option, const char *path, struct error *error)
+{
+    return !path || access(path, R_OK) == 0 ||
+           fail(error, ERROR_INVALID, "%s: cannot read %.300s: %s", option, path, strerror(errno));
+}
+
+static bool check_tls_files(const struct client *client, struct error *error)
+{
+    if (client->key && !client->certificate)
+        return fail(error, ERROR_INVALID, "--client-key: it needs --client-cert");
+    return check_readable("--server-ca", client->authorities, error) &&
+           check_readable("--client-cert", client->certificate, error) &&
+           check_readable("--client-key", client->key, error);
+}
+
+static void set_tls_options(const struct client *client, CURL *curl)
+{
+    if (client->authorities) {
+        curl_easy_setopt(curl, CURLOPT_CAINFO, client->authorities);
+        curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
+    }
+    curl_easy_setopt(curl, CURLOPT_SSLCERT, client->certificate);
+    curl_easy_setopt(curl, CURLOPT_SSLKEY, client->key);
+}
+
+/* Under TLS 1.3 a server's verdict on the client's certificate comes after the handshake, as a failure to read. */
+static const char *tls_advice(const struct client *client, CURLcode result, long status)
+{
+    if (status != 0 || strncasecmp(client_url(client), "https://", 8) != 0)
+        return "";
+    if (result == CURLE_PEER_FAILED_VERIFICATION)
+        return "; if its authority is a private one, give --server-ca";
+    if (result == CURLE_RECV_ERROR || result == CURLE_SEND_ERROR)
+        return "; it may want a --client-cert that its authority has signed";
+    return "";
+}
+
 static bool perform(const struct client *client, const char *method, const char *path, const char *body,
                     struct transfer *transfer, struct error *error)
 {
+    if (!check_tls_files(client, error))
+        return false;
     const char *base = unix_path(client) ? "http://localhost" : client_url(client);
     size_t base_length = strlen(base);
     AUTO_FREE char *url = format_string("%.*s%s", (int)(base_length - (base[base_length - 1] == '/')), base, path);
@@ -127,8 +195,10 @@ static bool perform(const struct client *client, const char *method, const char 
         curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body);
     curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
     curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, token);
+    set_tls_options(client, curl);
     curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, CONNECT_TIMEOUT_SECONDS);
-    curl_easy_setopt(curl, CURLOPT_TIMEOUT, transfer->handler ? 0L : REQUEST_TIMEOUT_SECONDS);
+    int64_t timeout = transfer->handler || transfer->output ? 0 : client->timeout ? client->timeout : REQUEST_TIMEOUT;
+    curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)(MAX(timeout, 0) / MILLISECOND));
     curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, (long)(256 * KIB));
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, cause);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_data);
@@ -141,8 +211,9 @@ static bool perform(const struct client *client, const char *method, const char 
         return fail(error, ERROR_SYSTEM, "no server answers at %.200s; start `ringside serve`, or set RINGSIDE_URL",
                     client_url(client));
     if (result != CURLE_OK && !transfer->stopped)
-        return fail(error, status ? ERROR_CONFLICT : ERROR_SYSTEM, "%.200s: %s%s", client_url(client),
-                    status ? "the reply was cut off: " : "", cause[0] ? cause : curl_easy_strerror(result));
+        return fail(error, status ? ERROR_CONFLICT : ERROR_SYSTEM, "%.200s: %s%s%s", client_url(client),
+                    status ? "the reply was cut off: " : "", cause[0] ? cause : curl_easy_strerror(result),
+                    tls_advice(client, result, status));
     return status < 300 || explain_refusal(status, transfer->received, token ? NULL : &token_error, error);
 }
 
@@ -169,6 +240,14 @@ bool client_stream(const struct client *client, const char *path, const struct l
 {
     AUTO_BUFFER received = {0};
     return perform(client, "GET", path, NULL, &(struct transfer){.received = &received, .handler = handler}, error);
+}
+
+bool client_download(const struct client *client, const char *path, struct output *output, struct error *error)
+{
+    AUTO_BUFFER refusal = {0};
+    struct transfer transfer = {.received = &refusal, .output = output, .output_error = error};
+    progress_start("Downloading", 0, PROGRESS_BYTES);
+    return perform(client, "GET", path, NULL, &transfer, error) && !transfer.stopped;
 }
 
 int client_failure(const struct error *error)

@@ -10,18 +10,26 @@
 #include "server/base/paths.h"
 #include "server/cli/client.h"
 #include "server/cli/commands.h"
-#include "server/http/listen.h"
+#include "server/cli/hangup.h"
+#include "server/config/options.h"
+#include "server/json/writer.h"
 
 #define CONNECT_ATTEMPTS 250
 #define CONNECT_PAUSE (20 * MILLISECOND)
 
 static struct client client;
+static bool as_json;
 
-static const struct command_line command_line = {
+const struct command_line demo_command_line = {
     .description =
         "Runs sample workloads against a server, and prints what to try. If no server answers at the default\n"
         "address it starts one. Ctrl-C ends all that it started.",
-    .options = (const struct option_spec[]){CLIENT_OPTIONS(client), {0}},
+    .options =
+        (const struct option_spec[]){
+            CLIENT_OPTIONS(client),
+            {"json", NULL, "Print the URL, the token and the processes' ids as JSON", .flag = &as_json},
+            {0},
+        },
 };
 
 static const struct workload {
@@ -32,6 +40,8 @@ static const struct workload {
     {"example-shop", "shop", NULL},
     {"example-jit", "example-jit", "--demo"},
 };
+
+static char *workload_ids[COUNT_OF(workloads)];
 
 /* The server, if it is ours, comes first. */
 static ARRAY_OF(pid_t) children;
@@ -62,15 +72,20 @@ static bool start_server(const char *address, const char *socket, bool quietly)
         return false;
     if (client.data_dir)
         setenv("RINGSIDE_DATA_DIR", client.data_dir, 1);
+    if (client.token_file)
+        setenv("RINGSIDE_TOKEN_FILE", client.token_file, 1);
     const char *argv[] = {self, "serve", "--listen", address, socket ? "--socket" : NULL, socket, NULL};
-    pid_t server = spawn(argv, pipe_fds[1], quietly ? pipe_fds[1] : -1);
+    int null = quietly ? open("/dev/null", O_WRONLY | O_CLOEXEC) : -1;
+    pid_t server = spawn(argv, pipe_fds[1], null);
+    if (null >= 0)
+        close(null);
     close(pipe_fds[1]);
     char greeting[1024];
     ssize_t size = read(pipe_fds[0], greeting, sizeof greeting - 1);
     greeting[MAX(size, 0)] = '\0';
     close(pipe_fds[0]);
 
-    const char *url = strstr(greeting, "listening on http://");
+    const char *url = strstr(greeting, "listening on http");
     if (!url) {
         waitpid(server, NULL, 0);
         return false;
@@ -132,6 +147,13 @@ static char *quote(const char *text)
     return buffer_text(&quoted);
 }
 
+static void add_curl_option(struct buffer *options, const char *name, const char *value)
+{
+    AUTO_FREE char *quoted = value ? quote(value) : NULL;
+    if (quoted)
+        buffer_printf(options, " %s %s", name, quoted);
+}
+
 static void print_curl(const char *options, const char *comment, const char *path, const char *rest)
 {
     bool over_unix = strncmp(client_url(&client), "unix:", 5) == 0;
@@ -141,13 +163,19 @@ static void print_curl(const char *options, const char *comment, const char *pat
            quoted, rest);
 }
 
-static void print_invitation(const char *jit_id)
+static void print_invitation(void)
 {
     struct error ignored;
     AUTO_FREE char *token = client_token(&client, &ignored);
-    AUTO_FREE char *credentials = format_string(":%s", token ? token : ""), *quoted = quote(credentials);
-    AUTO_FREE char *options = format_string("-s -u %s", quoted);
-    AUTO_FREE char *symbols = format_string("/v1/processes/%s/symbols?limit=5", jit_id);
+    AUTO_FREE char *credentials = format_string(":%s", token ? token : "");
+    AUTO_BUFFER words = {0};
+    buffer_append_text(&words, "-s");
+    add_curl_option(&words, "-u", credentials);
+    add_curl_option(&words, "--cacert", client.authorities);
+    add_curl_option(&words, "--cert", client.certificate);
+    add_curl_option(&words, "--key", client.key);
+    const char *options = buffer_text(&words);
+    AUTO_FREE char *symbols = format_string("/v1/processes/%s/symbols?limit=5", workload_ids[COUNT_OF(workloads) - 1]);
     AUTO_BUFFER fragment = {0};
     client_add_query(&fragment, "token", token);
 
@@ -165,6 +193,21 @@ static void print_invitation(const char *jit_id)
     fflush(stdout);
 }
 
+static void print_in_json(void)
+{
+    struct error ignored;
+    AUTO_FREE char *token = client_token(&client, &ignored);
+    AUTO_BUFFER json = {0};
+    json_begin_object(&json, NULL);
+    json_string(&json, "url", client_url(&client));
+    json_string(&json, "token", token);
+    json_begin_object(&json, "processes");
+    for (size_t i = 0; i < COUNT_OF(workloads); i++)
+        json_string(&json, workloads[i].name, workload_ids[i]);
+    json_end_object(&json);
+    print_json(&json);
+}
+
 static bool start_all(struct error *error)
 {
     AUTO_JSON *server = client_get_json(&client, "/v1/server", error);
@@ -176,14 +219,10 @@ static bool start_all(struct error *error)
     if (!server)
         return false;
     setenv("RINGSIDE_SOCKET", member_text(server, "socket"), 1);
-    AUTO_FREE char *id = NULL;
-    for (size_t i = 0; i < COUNT_OF(workloads); i++) {
-        free(id);
-        id = start_workload(&workloads[i], error);
-        if (!id)
+    for (size_t i = 0; i < COUNT_OF(workloads); i++)
+        if (!(workload_ids[i] = start_workload(&workloads[i], error)))
             return false;
-    }
-    print_invitation(id);
+    as_json ? print_in_json() : print_invitation();
     return true;
 }
 
@@ -215,12 +254,14 @@ static void stop_all(void)
 
 int command_demo(int argc, char **argv)
 {
-    options_parse(argc, argv, &command_line);
+    options_parse(argc, argv, &demo_command_line);
     sigset_t signals;
     sigemptyset(&signals);
     static const int awaited[] = {SIGINT, SIGTERM, SIGHUP, SIGCHLD};
     for (size_t i = 0; i < COUNT_OF(awaited); i++)
         sigaddset(&signals, awaited[i]);
+    if (hangup_is_ignored())
+        sigdelset(&signals, SIGHUP);
     sigprocmask(SIG_BLOCK, &signals, &original_signals);
 
     struct error error;

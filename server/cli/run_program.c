@@ -51,7 +51,7 @@ static void copy_name(char name[NAME_MAX + 1], const char *path)
 /* "#!/usr/bin/node", or "#!/usr/bin/env -S A=1 node --flag". */
 static void read_interpreter(struct run_program *program, int file)
 {
-    char line[256] = {0};
+    char line[sizeof program->interpreter_options] = {0};
     if (pread(file, line, sizeof line - 1, 0) < 2 || strncmp(line, "#!", 2) != 0)
         return;
     line[strcspn(line, "\n")] = '\0';
@@ -60,8 +60,10 @@ static void read_interpreter(struct run_program *program, int file)
         if (word[0] == '-' || strchr(word, '='))
             continue;
         copy_name(program->interpreter, word);
-        if (strcmp(program->interpreter, "env") != 0)
+        if (strcmp(program->interpreter, "env") != 0) {
+            snprintf(program->interpreter_options, sizeof program->interpreter_options, "%s", rest ? rest : "");
             return;
+        }
     }
 }
 

@@ -9,6 +9,7 @@ struct run_program {
     char name[NAME_MAX + 1];        /* as given, without its folder */
     char target[NAME_MAX + 1];      /* the same, after following links */
     char interpreter[NAME_MAX + 1]; /* from a script's first line, looking through `env`; else empty */
+    char interpreter_options[256];  /* the rest of that line */
     const char *refuses_preload;    /* why LD_PRELOAD would do nothing, or NULL */
 };
 

@@ -9,6 +9,7 @@
 #include "server/base/paths.h"
 
 #define PRELOAD_FILE "libringside-preload.so"
+#define FRAME_POINTER_OPTION "-XX:+PreserveFramePointer"
 
 struct run_runtime {
     const char *name;
@@ -16,7 +17,8 @@ struct run_runtime {
     const char *adapter;  /* a file in lib/ringside/ */
     const char *needs;    /* what configure must find to build it, or NULL */
     bool (*prepare)(struct run_launch *launch, const char *adapter);
-    const char *barred_by; /* patterns of options under which the runtime cannot load an adapter */
+    const char *barred_by;        /* patterns of options under which the runtime cannot load an adapter */
+    const char *options_variable; /* where those may also stand, or NULL */
 };
 
 static bool matches_any(const char *patterns, const char *text)
@@ -97,6 +99,13 @@ static bool prepare_preload(struct run_launch *launch, const char *adapter)
     "jar jarsigner javac javadoc javap jcmd jconsole jdb jdeprscan jdeps jfr jhsdb jimage jinfo jlink jmap jmod " \
     "jnativescan jpackage jps jrunscript jshell jstack jstat jstatd jwebserver keytool rmiregistry serialver"
 
+/* The adapter's walker runs in a signal handler. Without that only frame pointers will do, at a price in speed. */
+static bool jvm_needs_frame_pointers(void)
+{
+    return strcasecmp(variable("RINGSIDE_SIGNALS"), "off") == 0 ||
+           strcasecmp(variable("RINGSIDE_SAMPLER"), "perf_event") == 0;
+}
+
 static bool prepare_jvm(struct run_launch *launch, const char *adapter)
 {
     if (!path_is_free_of(adapter, "=", "the JVM"))
@@ -104,12 +113,15 @@ static bool prepare_jvm(struct run_launch *launch, const char *adapter)
     bool is_java = is_one_of(&launch->program, "java");
     if (is_java || is_one_of(&launch->program, JDK_TOOLS)) {
         launch->first_option = format_string("%s-agentpath:%s", is_java ? "" : "-J", adapter);
+        if (jvm_needs_frame_pointers())
+            launch->second_option = is_java ? FRAME_POINTER_OPTION : "-J" FRAME_POINTER_OPTION;
         return true;
     }
     /* The last resort, since each JVM announces this variable on its standard error. */
     if (!path_is_free_of(adapter, "\"", "the JVM"))
         return false;
-    AUTO_FREE char *option = format_string("\"-agentpath:%s\"", adapter);
+    AUTO_FREE char *option =
+        format_string("\"-agentpath:%s\"%s", adapter, jvm_needs_frame_pointers() ? " " FRAME_POINTER_OPTION : "");
     set_joined("JAVA_TOOL_OPTIONS", option, " ", variable("JAVA_TOOL_OPTIONS"));
     return true;
 }
@@ -118,7 +130,8 @@ static bool prepare_node(struct run_launch *launch, const char *adapter)
 {
     (void)launch;
     AUTO_FREE char *path = quote(adapter);
-    AUTO_FREE char *option = format_string("--require %s", path);
+    /* Each interpreted function then has a piece of code of its own, and so a name in stacks. */
+    AUTO_FREE char *option = format_string("--require %s --interpreted-frames-native-stack", path);
     set_joined("NODE_OPTIONS", option, " ", variable("NODE_OPTIONS"));
     return true;
 }
@@ -141,11 +154,12 @@ static bool prepare_luajit(struct run_launch *launch, const char *adapter)
 
 /* The last row takes every program. */
 static const struct run_runtime runtimes[] = {
-    {"jvm", "java " JDK_TOOLS, "libringside-jvm.so", "a JDK", prepare_jvm, NULL},
-    {"node", "node nodejs", "ringside-node.cjs", NULL, prepare_node, "--permission --experimental-permission"},
-    {"luajit", "luajit luajit-[0-9]*", "libringside-luajit.so", "LuaJIT's headers", prepare_luajit, "-E"},
-    {"dotnet", "dotnet", "libringside-dotnet.so", NULL, prepare_preload, NULL},
-    {"native", NULL, PRELOAD_FILE, NULL, prepare_preload, NULL},
+    {"jvm", "java " JDK_TOOLS, "libringside-jvm.so", "a JDK", prepare_jvm, NULL, NULL},
+    {"node", "node nodejs", "ringside-node.cjs", NULL, prepare_node, "--permission --experimental[-_]permission",
+     "NODE_OPTIONS"},
+    {"luajit", "luajit luajit-[0-9]*", "libringside-luajit.so", "LuaJIT's headers", prepare_luajit, "-E", NULL},
+    {"dotnet", "dotnet", "libringside-dotnet.so", NULL, prepare_preload, NULL, NULL},
+    {"native", NULL, PRELOAD_FILE, NULL, prepare_preload, NULL, NULL},
 };
 
 #define RUNTIME_COUNT COUNT_OF(runtimes)
@@ -181,22 +195,42 @@ const struct run_runtime *run_runtime_of(const struct run_program *program)
 }
 
 /* The runtime's options end at its script: the first word that neither is an option nor could be the value of one. */
-static const char *find_barring_option(const struct run_runtime *runtime, const struct run_launch *launch)
+static char *find_barring_argument(const struct run_runtime *runtime, const struct run_launch *launch)
 {
     if (!is_one_of(&launch->program, runtime->programs))
         return NULL;
     for (char **word = launch->arguments + 1; *word && strcmp(*word, "--") != 0; word++) {
         if (matches_any(runtime->barred_by, *word))
-            return *word;
+            return copy_string(*word);
         if (word[0][0] != '-' && word[-1][0] != '-')
             break;
     }
     return NULL;
 }
 
+static char *find_barring_word(const struct run_runtime *runtime, const char *options)
+{
+    AUTO_FREE char *copy = copy_string(options);
+    for (char *rest = copy, *word; (word = strsep(&rest, " \t\""));)
+        if (matches_any(runtime->barred_by, word))
+            return copy_string(word);
+    return NULL;
+}
+
+/* Returns a string to free, or NULL. */
+static char *find_barring_option(const struct run_runtime *runtime, const struct run_launch *launch)
+{
+    char *option = find_barring_argument(runtime, launch);
+    if (!option && matches_any(runtime->programs, launch->program.interpreter))
+        option = find_barring_word(runtime, launch->program.interpreter_options);
+    if (!option && runtime->options_variable)
+        option = find_barring_word(runtime, variable(runtime->options_variable));
+    return option;
+}
+
 bool run_runtime_prepare(const struct run_runtime *runtime, struct run_launch *launch)
 {
-    const char *option = find_barring_option(runtime, launch);
+    AUTO_FREE char *option = find_barring_option(runtime, launch);
     if (option) {
         log_line("running without the %s adapter, which %s keeps out", runtime->name, option);
         runtime = NATIVE;

@@ -8,8 +8,9 @@
 
 struct run_launch {
     struct run_program program;
-    char **arguments;   /* the program's own, from its name on */
-    char *first_option; /* to go before them, or NULL; the caller frees it */
+    char **arguments;    /* the program's own, from its name on */
+    char *first_option;  /* to go before them, or NULL; the caller frees it */
+    char *second_option; /* the same, but a constant */
 };
 
 struct run_runtime;

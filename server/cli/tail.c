@@ -1,9 +1,13 @@
-/* `ringside tail`. */
+/* `ringside tail`. The server writes the text, as it does for a download. */
 #include <stdio.h>
 
 #include "server/base/parse.h"
 #include "server/cli/client.h"
 #include "server/cli/commands.h"
+#include "server/cli/output.h"
+#include "server/exports/text.h"
+
+#define DEFAULT_LAST "10"
 
 static struct client client;
 
@@ -12,113 +16,123 @@ static struct {
     text_list providers;
     const char *level;
     const char *keywords;
+    const char *filter;
+    const char *sample;
+    const char *rate_limit;
     const char *duration;
     const char *count;
+    const char *session;
+    const char *last;
+    const char *color;
     bool as_json;
 } settings;
 
-static const struct command_line command_line = {
+const struct command_line tail_command_line = {
     .operands = "[PROCESS]",
     .max_operands = 1,
     .description = "Prints events as they happen: of the process with that id, pid or name, or of all. Times are UTC.",
     .options =
         (const struct option_spec[]){
             {"process", "PROCESS", "The same as the operand", .text = &settings.process},
-            {"provider", "NAME", "Only this provider; * and ? are wildcards; may be repeated",
+            {"provider", "PATTERN", "Only this provider; * and ? are wildcards; may be repeated",
              .list = &settings.providers},
-            {"level", "LEVEL", "Up to critical, error, warning, info or verbose", .text = &settings.level},
+            {"level", "LEVEL", "The most detailed level", .text = &settings.level, .choices = LEVEL_CHOICES},
             {"keywords", "MASK", "Only events that share one of these bits, or have none", .text = &settings.keywords},
-            {"duration", "TIME", "Stop after this long, such as 30s", .text = &settings.duration},
+            {"filter", "FILTER", "Only events that pass, such as 'total > 100'", .text = &settings.filter},
+            {"sample", "FRACTION", "Only this share of the events, such as 0.01", .text = &settings.sample},
+            {"rate-limit", "N", "At most this many events a second", .text = &settings.rate_limit},
+            {"duration", "DURATION", "Stop after this long, such as 30s", .text = &settings.duration},
             {"count", "N", "Stop after this many events", .text = &settings.count},
+            {"session", "SESSION", "Follow a session that exists, instead of starting one", .text = &settings.session},
+            {"last", "N", "Begin with this many of its events; default " DEFAULT_LAST, .text = &settings.last},
+            COLOR_OPTION(settings.color),
             {"json", NULL, "Print the server's NDJSON", .flag = &settings.as_json},
             CLIENT_OPTIONS(client),
             {0},
         },
 };
 
-struct tail {
-    uint64_t events_left;
-    bool ended;
-};
-
-/* The fields are printed as the server wrote them, since cJSON would round large numbers and cut strings at a NUL. */
-static void print_event(const cJSON *event, char *line, size_t length)
+/* What follows `start`, or NULL. */
+static const char *after(const char *line, const char *start)
 {
-    const char *time = member_text(event, "time");
-    printf("%.15s  %s/%s  ", strlen(time) > 11 ? time + 11 : time, member_text(event, "pid"),
-           member_text(event, "tid"));
-    print_safely(member_text(event, "level"), 9);
-    print_safely(member_text(event, "provider"), 0);
-    putchar(':');
-    print_safely(member_text(event, "event"), 0);
-    /* A quote inside a name is escaped, so this can only be the key. */
-    const char *fields = strstr(line, ",\"fields\":");
-    line[length - 1] = '\0';
-    fputs("  ", stdout);
-    print_safely(fields ? fields + strlen(",\"fields\":") : "", 0);
-    putchar('\n');
+    return strncmp(line, start, strlen(start)) == 0 ? line + strlen(start) : NULL;
 }
 
-static void print_record(char *line, size_t length)
+static void take_json(void *ended, char *line, size_t length)
 {
-    AUTO_JSON *record = cJSON_Parse(line);
-    const char *type = member_text(record, "type");
-    if (strcmp(type, "event") == 0)
-        print_event(record, line, length);
-    else if (strcmp(type, "lost") == 0)
-        printf("-- %s events were lost in the process: its buffer was full, or they were too large\n",
-               member_text(record, "count"));
-    else if (strcmp(type, "gap") == 0)
-        printf("-- %s records were skipped: this command fell behind\n", member_text(record, "count"));
-    else if (strcmp(type, "end") == 0 && strcmp(member_text(record, "reason"), "duration") != 0)
-        log_line("the stream ended: %s", member_text(record, "reason"));
+    if (after(line, "{\"type\":\"warning\"")) {
+        AUTO_JSON *warning = cJSON_Parse(line);
+        log_line("warning: %s", member_text(warning, "detail"));
+    }
+    *(bool *)ended = after(line, "{\"type\":\"end\"") != NULL;
+    line[length] = '\n';
+    fwrite(line, 1, length + 1, stdout);
 }
 
-static bool has_type(const char *line, const char *type)
+static void take_text(void *ended, char *line, size_t length)
 {
-    static const char head[] = "{\"type\":\"";
-    return strncmp(line, head, sizeof head - 1) == 0 && strncmp(line + sizeof head - 1, type, strlen(type)) == 0;
-}
-
-static void take_line(void *context, char *line, size_t length)
-{
-    struct tail *tail = context;
-    if (tail->events_left == 0)
+    const char *warning = after(line, TEXT_WARNING), *reason = after(line, TEXT_END);
+    *(bool *)ended = reason != NULL;
+    if (!warning && !reason) {
+        line[length] = '\n';
+        fwrite(line, 1, length + 1, stdout);
         return;
-    tail->events_left -= has_type(line, "event\"");
-    tail->ended = tail->events_left == 0 || has_type(line, "end\"");
-    if (settings.as_json)
-        puts(line);
-    else
-        print_record(line, length);
+    }
+    fflush(stdout);
+    if (warning)
+        log_line("warning: %s", warning);
+    else if (strcmp(reason, "duration") != 0 && strcmp(reason, "limit") != 0)
+        log_line("the stream ended: %s", reason);
 }
 
-static bool flush(void *context)
+static bool flush(void *ended)
 {
-    return fflush(stdout) == 0 && !((struct tail *)context)->ended;
+    return fflush(stdout) == 0 && !*(bool *)ended;
+}
+
+static void add_new_session(struct buffer *path)
+{
+    buffer_append_text(path, "/v1/events?rundown=none");
+    client_add_query(path, "process", settings.process);
+    for (size_t i = 0; i < settings.providers.count; i++)
+        client_add_query(path, "provider", settings.providers.items[i]);
+    client_add_query(path, "level", settings.level);
+    client_add_query(path, "keywords", settings.keywords);
+    client_add_query(path, "sample", settings.sample);
+    client_add_query(path, "rate_limit", settings.rate_limit);
+    client_add_query(path, "duration", settings.duration);
 }
 
 int command_tail(int argc, char **argv)
 {
-    int operand = options_parse(argc, argv, &command_line);
-    if (operand < argc && settings.process)
-        return usage_error("give the process once");
-    struct tail tail = {.events_left = UINT64_MAX};
+    int operand = options_parse(argc, argv, &tail_command_line);
+    options_take_process(operand < argc ? argv[operand] : NULL, &settings.process);
+    if (settings.session && (settings.process || settings.providers.count || settings.level || settings.keywords ||
+                             settings.sample || settings.rate_limit || settings.duration))
+        return usage_error("a session has its own process, providers and duration; narrow it with --filter");
+    if (settings.last && !settings.session)
+        return usage_error("--last needs --session");
     struct error error;
-    if (settings.count && !parse_count("--count", settings.count, 1, UINT64_MAX, &tail.events_left, &error))
+    bool color, ended = false;
+    if ((settings.count && !parse_count("--count", settings.count, 1, INT64_MAX, &(uint64_t){0}, &error)) ||
+        !output_choose_color(settings.color, NULL, &color, &error))
         return client_failure(&error);
 
     AUTO_BUFFER path = {0};
-    buffer_append_text(&path, "/v1/events?rundown=none");
-    client_add_query(&path, "process", operand < argc ? argv[operand] : settings.process);
-    for (size_t i = 0; i < settings.providers.count; i++)
-        client_add_query(&path, "provider", settings.providers.items[i]);
-    client_add_query(&path, "level", settings.level);
-    client_add_query(&path, "keywords", settings.keywords);
-    client_add_query(&path, "duration", settings.duration);
-    if (!client_stream(&client, buffer_text(&path), &(struct line_handler){take_line, flush, &tail}, &error))
+    if (settings.session) {
+        client_add_session_path(&path, settings.session, "/events");
+        client_add_query(&path, "last", settings.last ? settings.last : DEFAULT_LAST);
+    } else {
+        add_new_session(&path);
+    }
+    client_add_query(&path, "filter", settings.filter);
+    client_add_query(&path, "limit", settings.count);
+    client_add_query(&path, "format", settings.as_json ? NULL : "text");
+    client_add_query(&path, "color", color && !settings.as_json ? "true" : NULL);
+    struct line_handler handler = {settings.as_json ? take_json : take_text, flush, &ended};
+    if (!client_stream(&client, buffer_text(&path), &handler, &error))
         return client_failure(&error);
-    if (!tail.ended)
-        log_line(ferror(stdout) ? "cannot write the output" : "the stream was cut off");
-    return tail.ended ? EXIT_SUCCESS : EXIT_FAILURE;
+    if (!ended && !ferror(stdout))
+        log_line("the stream was cut off");
+    return ended ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -9,42 +9,10 @@
 #include "server/base/allocate.h"
 #include "server/base/files.h"
 #include "server/base/ids.h"
-#include "server/base/limits.h"
 #include "server/base/paths.h"
+#include "server/http/tokens.h"
 
 #define TOKEN_LENGTH 32 /* 160 bits */
-#define BLANKS " \t\r\n"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
-bool token_check(const char *source, const char *token, struct error *error)
-{
-    size_t length = 0;
-    while (token[length] > ' ' && token[length] <= '~')
-        length++;
-    return (length > 0 && length <= LIMIT_TOKEN_BYTES && !token[length]) ||
-           fail(error, ERROR_INVALID, "%s: a token is from 1 to %d ASCII characters, with no blanks", source,
-                LIMIT_TOKEN_BYTES);
-}
-
-/* A user may have written the file, in any editor. The error is ERROR_NOT_FOUND if there is none. */
-static char *read_token(const char *path, struct error *error)
-{
-    char text[2 * LIMIT_TOKEN_BYTES];
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    ssize_t size = fd < 0 ? -1 : read(fd, text, sizeof text - 1);
-    if (size < 0)
-        error_set(error, errno == ENOENT ? ERROR_NOT_FOUND : ERROR_SYSTEM, "cannot read %s: %s", path, strerror(errno));
-    if (fd >= 0)
-        close(fd);
-    if (size < 0)
-        return NULL;
-    while (size > 0 && text[size - 1] && strchr(BLANKS, text[size - 1]))
-        size--;
-    text[size] = '\0';
-    const char *token = text + (strncmp(text, BYTE_ORDER_MARK, 3) == 0 ? 3 : 0);
-    token += strspn(token, BLANKS);
-    return token_check(path, strlen(text) == (size_t)size ? token : "", error) ? copy_string(token) : NULL;
-}
 
 /* Readers see all of it or nothing. Unless `replace`, a file that another server has just made is kept. */
 static bool write_token(const char *path, const char *token, bool replace, struct error *error)
@@ -80,13 +48,13 @@ char *token_load_or_create(const char *data_dir, struct error *error)
     AUTO_FREE char *path = stored_path(data_dir), *in_runtime_folder = paths_runtime_file("token");
     if (strcmp(path, in_runtime_folder) == 0 && !files_make_private_parent(path, error))
         return NULL;
-    char *token = read_token(path, error);
+    char *token = token_read_first(path, error);
     if (token || error->kind != ERROR_NOT_FOUND)
         return token;
     char fresh[TOKEN_LENGTH + 1];
     random_text(fresh, TOKEN_LENGTH);
     if (files_make_parents(path, 0700, error) && write_token(path, fresh, false, error))
-        return read_token(path, error);
+        return token_read_first(path, error);
     AUTO_FREE char *cause = copy_string(error->detail);
     error_set(error, ERROR_SYSTEM, "%.400s; give a --data-dir that can be written, or set RINGSIDE_TOKEN", cause);
     return NULL;
@@ -98,9 +66,9 @@ char *token_find(const char *data_dir, unsigned port, struct error *error)
     if (given && given[0])
         return token_check("RINGSIDE_TOKEN", given, error) ? copy_string(given) : NULL;
     AUTO_FREE char *published = published_path(port), *stored = stored_path(data_dir);
-    char *token = data_dir ? NULL : read_token(published, error);
+    char *token = data_dir ? NULL : token_read_first(published, error);
     if (!token)
-        token = read_token(stored, error);
+        token = token_read_first(stored, error);
     if (!token && error->kind == ERROR_NOT_FOUND)
         error_set(error, ERROR_NOT_FOUND,
                   "there is no token in %s; start `ringside serve`, give its --data-dir, or set RINGSIDE_TOKEN",

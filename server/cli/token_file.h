@@ -7,9 +7,6 @@
 
 #include "server/base/error.h"
 
-/* Whether it can travel in a header. `source` says where it came from. */
-bool token_check(const char *source, const char *token, struct error *error);
-
 /* These return a token to be freed, or NULL. `data_dir` may be NULL, for the default. */
 char *token_load_or_create(const char *data_dir, struct error *error);
 

@@ -3,23 +3,19 @@
 #include <arpa/inet.h>
 #include <stdio.h>
 
-#include "server/base/limits.h"
+#include "server/http/cors.h"
 #include "server/http/reply.h"
+#include "server/http/request_audit.h"
 
 static struct access_policy policy;
 
 /* Browsers share cookies between the ports of a host, so the name tells servers apart. */
 static char cookie_name[32];
 
-/* In hexadecimal, since a token may hold characters that a cookie may not. */
-static char cookie_value[2 * LIMIT_TOKEN_BYTES + 1];
-
 void access_configure(const struct access_policy *given)
 {
     policy = *given;
-    snprintf(cookie_name, sizeof cookie_name, "ringside_%u", policy.port);
-    for (size_t i = 0; policy.token && policy.token[i]; i++)
-        snprintf(cookie_value + 2 * i, 3, "%02x", (uint8_t)policy.token[i]);
+    snprintf(cookie_name, sizeof cookie_name, "ringside_%u", policy.listener->port);
 }
 
 bool host_is_loopback(const char *host)
@@ -55,9 +51,9 @@ static bool is_allowed(const char *authority)
 
 static bool is_own_origin(const char *origin, const char *host)
 {
-    const char *authority = strncasecmp(origin, "http://", 7) == 0    ? origin + 7
-                            : strncasecmp(origin, "https://", 8) == 0 ? origin + 8
-                                                                      : NULL;
+    const char *authority = strncasecmp(origin, "http://", 7) == 0 && !policy.listener->has_tls ? origin + 7
+                            : strncasecmp(origin, "https://", 8) == 0                           ? origin + 8
+                                                                                                : NULL;
     return authority && ((host && strcasecmp(authority, host) == 0) || is_allowed(authority));
 }
 
@@ -69,54 +65,73 @@ bool access_check_site(struct request *request, bool is_page)
     const char *site = request_header(request, "Sec-Fetch-Site");
     AUTO_FREE char *host_name = host_of(host ? host : "localhost");
 
-    if (host && policy.on_loopback && !host_is_loopback(host_name) && !is_allowed(host))
+    if (host && policy.listener->on_loopback && !host_is_loopback(host_name) && !is_allowed(host))
         reply_problem(request, MHD_HTTP_FORBIDDEN,
                       "Host: \"%.100s\" is not a name of this server; add it with --allow-host", host);
-    else if (origin && !is_own_origin(origin, host))
-        reply_problem(request, MHD_HTTP_FORBIDDEN, "Origin: a page from \"%.100s\" may not use this server", origin);
+    else if (origin && !is_own_origin(origin, host) && !cors_allows(request))
+        reply_problem(request, MHD_HTTP_FORBIDDEN,
+                      "Origin: a page from \"%.100s\" may not use this server; add it with --allow-origin", origin);
     else if (!is_page && !origin && site && strcmp(site, "same-origin") != 0 && strcmp(site, "none") != 0)
         reply_problem(request, MHD_HTTP_FORBIDDEN, "Sec-Fetch-Site: a page from another site may not use this server");
     return request->phase == REQUEST_RECEIVING;
 }
 
-/* The time that this takes depends only on `given`. */
-static bool equals_secret(const char *given, const char *secret)
+/* A browser sends the cookie by itself, also for a page on another port, so it counts only from the server's own. */
+static struct token token_of_cookie(const struct request *request)
 {
-    size_t given_length = given ? strlen(given) : 0, secret_length = strlen(secret);
-    size_t difference = given_length ^ secret_length;
-    for (size_t i = 0; i < given_length; i++)
-        difference |= (uint8_t)(given[i] ^ secret[i % secret_length]);
-    return difference == 0;
+    const char *origin = request_header(request, MHD_HTTP_HEADER_ORIGIN);
+    if (origin && !is_own_origin(origin, request_header(request, MHD_HTTP_HEADER_HOST)))
+        return (struct token){0};
+    return token_by_cookie(MHD_lookup_connection_value(request->connection, MHD_COOKIE_KIND, cookie_name));
 }
 
-static bool has_token(const struct request *request)
+static struct token token_of_headers(const struct request *request)
 {
     const char *authorization = request_header(request, MHD_HTTP_HEADER_AUTHORIZATION);
     if (!authorization)
-        return equals_secret(MHD_lookup_connection_value(request->connection, MHD_COOKIE_KIND, cookie_name),
-                             cookie_value);
+        return token_of_cookie(request);
     if (strncasecmp(authorization, "Bearer ", 7) == 0)
-        return equals_secret(authorization + 7 + strspn(authorization + 7, " "), policy.token);
+        return token_by_secret(authorization + 7 + strspn(authorization + 7, " "));
     char *password = NULL, *user = MHD_basic_auth_get_username_password(request->connection, &password);
-    bool right = equals_secret(password, policy.token);
+    struct token token = token_by_secret(password);
     MHD_free(user);
     MHD_free(password);
-    return right;
+    return token;
 }
 
-static void refuse_token(struct request *request, bool one_was_given)
+/* `secret` is that of a login's body, or NULL. */
+static bool identify(struct request *request, const char *secret)
 {
+    request->token = !policy.needs_token ? (struct token){.role = TOKEN_ADMIN}
+                     : secret            ? token_by_secret(secret)
+                                         : token_of_headers(request);
+    if (request->token.role != TOKEN_NONE)
+        return true;
+    bool one_was_given = secret || request_header(request, MHD_HTTP_HEADER_AUTHORIZATION);
     reply_problem(request, MHD_HTTP_UNAUTHORIZED, "%s; `ringside token` prints it",
                   one_was_given ? "the token is wrong" : "send the token, as \"Authorization: Bearer TOKEN\"");
     reply_add_header(request, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer realm=\"ringside\"");
+    return false;
 }
 
 bool access_check_token(struct request *request)
 {
-    if (!policy.token || has_token(request))
-        return true;
-    refuse_token(request, request_header(request, MHD_HTTP_HEADER_AUTHORIZATION) != NULL);
-    return false;
+    return identify(request, NULL);
+}
+
+/* Whoever has the socket, in whatever phase, then sees what it would if the client had left. */
+static void end_if_withdrawn(struct request *request)
+{
+    if (!request->connection || request->is_withdrawn || token_present_role(&request->token) >= request->token.role)
+        return;
+    request->is_withdrawn = true;
+    shutdown(request_socket(request), SHUT_RDWR);
+    request_audit_withdrawal(request);
+}
+
+void access_end_withdrawn(void)
+{
+    requests_visit(end_if_withdrawn);
 }
 
 void handle_login(struct request *request)
@@ -126,10 +141,9 @@ void handle_login(struct request *request)
     if (!body || !json_check_object(NULL, body, (const char *const[]){"token", NULL}, &request->error) ||
         (token && !cJSON_IsString(token) && !json_wrong_type("token", token, "a string", &request->error))) {
         reply_error(request);
-    } else if (token && policy.token && !equals_secret(token->valuestring, policy.token)) {
-        refuse_token(request, true);
-    } else if (token || access_check_token(request)) {
-        AUTO_FREE char *cookie = format_string("%s=%s; Path=/; HttpOnly; SameSite=Strict", cookie_name, cookie_value);
+    } else if (identify(request, token ? token->valuestring : NULL)) {
+        AUTO_FREE char *cookie = format_string("%s=%s; Path=/; HttpOnly; SameSite=Strict%s", cookie_name,
+                                               request->token.cookie, policy.listener->has_tls ? "; Secure" : "");
         reply_empty(request);
         reply_add_header(request, MHD_HTTP_HEADER_SET_COOKIE, cookie);
     }

@@ -46,27 +46,50 @@ static void describe(struct http_listener *listener)
         getnameinfo((void *)&address, size, host, sizeof host, port, sizeof port, NI_NUMERICHOST | NI_NUMERICSERV);
     listener->on_loopback = host_is_loopback(host);
     listener->port = (unsigned)strtoul(port, NULL, 10);
-    snprintf(listener->url, sizeof listener->url, strchr(host, ':') ? "http://[%s]:%s" : "http://%s:%s", host, port);
+    snprintf(listener->url, sizeof listener->url, strchr(host, ':') ? "%s://[%s]:%s" : "%s://%s:%s",
+             listener->has_tls ? "https" : "http", host, port);
 }
 
-bool http_listen(struct http_listener *listener, const char *address, struct error *error)
+bool http_address_is_unix(const char *address)
 {
-    *listener = (struct http_listener){0};
-    if (strncmp(address, "unix:", 5) == 0 && address[5]) {
+    return strncasecmp(address, "unix:", 5) == 0 && address[5];
+}
+
+/* NULL on error. */
+static char *host_of(const char *address, struct error *error)
+{
+    const char *colon = strrchr(address, ':');
+    uint64_t port;
+    if (!colon || colon == address || !parse_unsigned(colon + 1, &port) || port > UINT16_MAX) {
+        error_set(error, ERROR_INVALID, "--listen: \"%.100s\" is not HOST:PORT or unix:PATH", address);
+        return NULL;
+    }
+    bool bracketed = address[0] == '[' && colon[-1] == ']';
+    return format_string("%.*s", (int)(colon - address) - 2 * bracketed, address + bracketed);
+}
+
+bool http_check_address(const char *address, bool *is_local, struct error *error)
+{
+    AUTO_FREE char *host = http_address_is_unix(address) ? copy_string("localhost") : host_of(address, error);
+    *is_local = host && host_is_loopback(host);
+    return host != NULL;
+}
+
+bool http_listen(struct http_listener *listener, const char *address, bool has_tls, struct error *error)
+{
+    *listener = (struct http_listener){.has_tls = has_tls};
+    if (http_address_is_unix(address)) {
         listener->unix_path = address + 5;
-        snprintf(listener->url, sizeof listener->url, "%s", address);
+        snprintf(listener->url, sizeof listener->url, "unix:%s", listener->unix_path);
         listener->fd = files_listen(listener->unix_path, SOCK_STREAM, 0660, error);
         return listener->fd >= 0;
     }
-    const char *colon = strrchr(address, ':');
-    uint64_t port;
-    if (!colon || colon == address || !parse_unsigned(colon + 1, &port) || port > UINT16_MAX)
-        return fail(error, ERROR_INVALID, "--listen: \"%.100s\" is not HOST:PORT or unix:PATH", address);
-    bool bracketed = address[0] == '[' && colon[-1] == ']';
-    AUTO_FREE char *host = format_string("%.*s", (int)(colon - address) - 2 * bracketed, address + bracketed);
+    AUTO_FREE char *host = host_of(address, error);
+    if (!host)
+        return false;
 
     struct addrinfo *found, hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
-    int failure = getaddrinfo(host, colon + 1, &hints, &found);
+    int failure = getaddrinfo(host, strrchr(address, ':') + 1, &hints, &found);
     if (failure)
         return fail(error, ERROR_SYSTEM, "cannot listen on %.100s: %s", address, gai_strerror(failure));
     listener->fd = listen_on(found);

@@ -4,17 +4,21 @@
 
 #include "server/base/error.h"
 
-#define DEFAULT_LISTEN "127.0.0.1:7464"
-
 struct http_listener {
     int fd;
     bool on_loopback;
+    bool has_tls;
     unsigned port;         /* 0 for a Unix socket */
     const char *unix_path; /* else NULL */
-    char url[160];         /* "http://HOST:PORT", or "unix:PATH" */
+    char url[160];         /* "http://HOST:PORT", the same with https, or "unix:PATH" */
 };
 
 /* `address` is HOST:PORT, [HOST]:PORT or unix:PATH, and must outlive the listener. */
-bool http_listen(struct http_listener *listener, const char *address, struct error *error);
+bool http_listen(struct http_listener *listener, const char *address, bool has_tls, struct error *error);
+
+bool http_address_is_unix(const char *address);
+
+/* Only its form, with no look-up. `is_local`: it is a Unix socket, or plainly loopback. */
+bool http_check_address(const char *address, bool *is_local, struct error *error);
 
 #endif

@@ -3,20 +3,26 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "server/base/limits.h"
+#include "server/http/admission.h"
 #include "server/json/writer.h"
 
 #define STREAM_BUFFER_BYTES \
     (4 * KIB) /* libmicrohttpd uses it only for HTTP/1.0; chunks go in the connection's memory */
 
-void reply_add_header(struct request *request, const char *name, const char *value)
+void reply_add_general_header(struct request *request, const char *name, const char *value)
 {
     MHD_add_response_header(request->response, name, value);
 }
 
+void reply_add_header(struct request *request, const char *name, const char *value)
+{
+    if (!request->reply_was_refused)
+        reply_add_general_header(request, name, value);
+}
+
 void reply_with(struct request *request, unsigned status, const char *media_type, struct MHD_Response *response)
 {
-    if (!response)
-        out_of_memory();
     request->phase = REQUEST_ANSWERED;
     request->status = status;
     request->response = response;
@@ -28,8 +34,15 @@ void reply_with(struct request *request, unsigned status, const char *media_type
 
 void reply_buffer(struct request *request, unsigned status, const char *media_type, struct buffer *body)
 {
-    reply_with(request, status, media_type,
-               MHD_create_response_from_buffer(body->length, buffer_text(body), MHD_RESPMEM_MUST_FREE));
+    if (!admission_check_reply(request, body->length)) {
+        request->reply_was_refused = true;
+        buffer_free(body);
+        return;
+    }
+    struct MHD_Response *response;
+    while (!(response = MHD_create_response_from_buffer(body->length, buffer_text(body), MHD_RESPMEM_MUST_FREE)))
+        allocate_draw_on_reserve();
+    reply_with(request, status, media_type, response);
     *body = (struct buffer){0};
 }
 
@@ -37,6 +50,14 @@ void reply_json(struct request *request, unsigned status, struct buffer *json)
 {
     buffer_append_text(json, "\n");
     reply_buffer(request, status, MEDIA_JSON, json);
+}
+
+void reply_constant(struct request *request, const char *media_type, const char *text)
+{
+    struct MHD_Response *response;
+    while (!(response = MHD_create_response_from_buffer(strlen(text), (void *)text, MHD_RESPMEM_PERSISTENT)))
+        allocate_draw_on_reserve();
+    reply_with(request, MHD_HTTP_OK, media_type, response);
 }
 
 void reply_empty(struct request *request)
@@ -71,14 +92,24 @@ void reply_problem(struct request *request, unsigned status, const char *format,
     problem_finish(request, status, &json);
 }
 
-void reply_error(struct request *request)
+unsigned status_of_error(const struct error *error)
 {
     static const unsigned statuses[] = {
-        [ERROR_INVALID] = MHD_HTTP_BAD_REQUEST,     [ERROR_FORBIDDEN] = MHD_HTTP_FORBIDDEN,
-        [ERROR_NOT_FOUND] = MHD_HTTP_NOT_FOUND,     [ERROR_CONFLICT] = MHD_HTTP_CONFLICT,
-        [ERROR_LIMIT] = MHD_HTTP_TOO_MANY_REQUESTS, [ERROR_SYSTEM] = MHD_HTTP_INTERNAL_SERVER_ERROR,
+        [ERROR_INVALID] = MHD_HTTP_BAD_REQUEST,          [ERROR_FORBIDDEN] = MHD_HTTP_FORBIDDEN,
+        [ERROR_NOT_FOUND] = MHD_HTTP_NOT_FOUND,          [ERROR_CONFLICT] = MHD_HTTP_CONFLICT,
+        [ERROR_LIMIT] = MHD_HTTP_TOO_MANY_REQUESTS,      [ERROR_SYSTEM] = MHD_HTTP_INTERNAL_SERVER_ERROR,
+        [ERROR_NO_ROOM] = MHD_HTTP_INSUFFICIENT_STORAGE,
     };
-    reply_problem(request, statuses[request->error.kind], "%s", request->error.detail);
+    return statuses[error->kind];
+}
+
+void reply_error(struct request *request)
+{
+    struct buffer json = {0};
+    problem_begin(&json, status_of_error(&request->error), request->error.detail);
+    if (request->error.column)
+        json_unsigned(&json, "column", request->error.column);
+    problem_finish(request, status_of_error(&request->error), &json);
 }
 
 /* ---- NDJSON ---- */
@@ -95,8 +126,10 @@ static bool has_lines(struct request *request)
 static void look_for_lines(struct watcher *watcher)
 {
     struct request *request = CONTAINER_OF(watcher, struct request, watcher);
-    if (!has_lines(request))
+    if (!has_lines(request)) {
+        event_stream_await(request->stream, watcher);
         return;
+    }
     watcher_stop(watcher);
     request_resume(request);
 }
@@ -112,6 +145,7 @@ static ssize_t read_stream(void *context, uint64_t position, char *bytes, size_t
             return MHD_CONTENT_READER_END_OF_STREAM;
         watcher_start(&request->watcher, look_for_lines);
         if (!has_lines(request)) {
+            event_stream_await(request->stream, &request->watcher);
             request_suspend(request);
             return 0;
         }
@@ -127,15 +161,34 @@ static ssize_t read_stream(void *context, uint64_t position, char *bytes, size_t
     return (ssize_t)size;
 }
 
+/*
+ * A reader may pause for longer than an idle connection may. TCP_USER_TIMEOUT ends one that has stalled, and sees finer
+ * progress than the library does. A Unix socket has only the library's timeout, which rests while a stream is quiet.
+ */
+static void allow_pauses(struct request *request)
+{
+    const struct sockaddr *peer =
+        MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)->client_addr;
+    unsigned seconds = peer->sa_family == AF_UNIX ? (unsigned)(LIMIT_STALLED_CLIENT / SECOND) : 0;
+    MHD_set_connection_option(request->connection, MHD_CONNECTION_OPTION_TIMEOUT, seconds);
+    request->has_own_timeout = true;
+}
+
+void reply_chunked(struct request *request, const char *media_type, MHD_ContentReaderCallback read)
+{
+    allow_pauses(request);
+    struct MHD_Response *response;
+    while (!(response = MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, STREAM_BUFFER_BYTES, read, request, NULL)))
+        allocate_draw_on_reserve();
+    reply_with(request, MHD_HTTP_OK, media_type, response);
+    reply_add_header(request, "X-Accel-Buffering", "no");
+}
+
 void reply_stream(struct request *request)
 {
-    if (request->wants_websocket) {
+    const char *media_type = event_stream_media_type(request->stream);
+    if (request->wants_websocket)
         request->phase = REQUEST_UPGRADING;
-        return;
-    }
-    /* A reader may pause for longer than an idle connection may; TCP_USER_TIMEOUT ends one that is gone. */
-    MHD_set_connection_option(request->connection, MHD_CONNECTION_OPTION_TIMEOUT, 0U);
-    reply_with(request, MHD_HTTP_OK, MEDIA_NDJSON,
-               MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, STREAM_BUFFER_BYTES, read_stream, request, NULL));
-    reply_add_header(request, "X-Accel-Buffering", "no");
+    else
+        reply_chunked(request, media_type ? media_type : MEDIA_NDJSON, read_stream);
 }

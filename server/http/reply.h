@@ -17,20 +17,30 @@ void reply_with(struct request *request, unsigned status, const char *media_type
 void reply_buffer(struct request *request, unsigned status, const char *media_type, struct buffer *body);
 void reply_json(struct request *request, unsigned status, struct buffer *json);
 
+/* `text` is not copied. */
+void reply_constant(struct request *request, const char *media_type, const char *text);
+
 void reply_empty(struct request *request);
 
-/* After any of the others. The value must be the server's own text. */
+/* After any of the others. The value must be the server's own text. A reply that was refused for its size gets none. */
 void reply_add_header(struct request *request, const char *name, const char *value);
+
+/* The same for a header that is not about the body, which such a refusal needs too. */
+void reply_add_general_header(struct request *request, const char *name, const char *value);
 
 /* An RFC 9457 problem document. */
 PRINTF_LIKE(3) void reply_problem(struct request *request, unsigned status, const char *format, ...);
 
 /* The same for `request->error`. */
 void reply_error(struct request *request);
+unsigned status_of_error(const struct error *error);
 
 /* For a problem with members of its own: begin, add them, and finish. */
 void problem_begin(struct buffer *json, unsigned status, const char *detail);
 void problem_finish(struct request *request, unsigned status, struct buffer *json);
+
+/* 200 with a body of unknown length. `read` is given the request. */
+void reply_chunked(struct request *request, const char *media_type, MHD_ContentReaderCallback read);
 
 /* Sends `request->stream`, as NDJSON or, if the client asked for that, over a WebSocket. */
 void reply_stream(struct request *request);

@@ -1,7 +1,10 @@
 #include "server/http/request.h"
 
 #include "server/base/state_lock.h"
+#include "server/http/connection.h"
 #include "server/http/server.h"
+#include "server/http/work.h"
+#include "server/metrics/server_metrics.h"
 
 #define WAIT_TICK (100 * MILLISECOND)
 
@@ -21,7 +24,11 @@ struct request *request_create(struct MHD_Connection *connection)
 void request_destroy(struct request *request)
 {
     watcher_stop(&request->watcher);
-    loop_discard(request->disconnect_poll);
+    /* Its work may outlast its connection. */
+    request->connection = NULL;
+    if (!request_end_work(request))
+        return;
+    metrics_count_request(request->status);
     text_block_release(request->block);
     event_stream_close(request->stream);
     if (request->response)
@@ -46,11 +53,16 @@ void request_destroy(struct request *request)
     free(request);
 }
 
-void requests_abandon_all(void)
+void requests_visit(request_step *visit)
 {
     struct request *request;
     LIST_FOREACH (request, &requests, entry)
-        request_abandon(request);
+        visit(request);
+}
+
+void requests_abandon_all(void)
+{
+    requests_visit(request_abandon);
 }
 
 size_t requests_open(void)
@@ -81,20 +93,12 @@ int request_socket(const struct request *request)
     return MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
 }
 
-static void on_disconnect(uv_poll_t *poll, int status, int events)
-{
-    (void)status, (void)events;
-    request_abandon(poll->data);
-}
-
 void request_suspend(struct request *request)
 {
     if (!request->suspended)
         MHD_suspend_connection(request->connection);
     request->suspended = true;
-    /* libmicrohttpd does not notice when the client of a suspended connection leaves. libwebsockets does. */
-    if (!request->disconnect_poll && request->phase != REQUEST_UPGRADED)
-        request->disconnect_poll = loop_watch_fd(request_socket(request), UV_DISCONNECT, on_disconnect, request);
+    connection_note_suspension(request);
 }
 
 void request_resume(struct request *request)
@@ -110,8 +114,6 @@ void request_abandon(struct request *request)
 {
     request->phase = REQUEST_ABANDONED;
     watcher_stop(&request->watcher);
-    if (request->disconnect_poll)
-        uv_poll_stop(request->disconnect_poll);
     request_resume(request);
 }
 

@@ -4,6 +4,7 @@
 
 #include <microhttpd.h>
 
+#include "server/http/tokens.h"
 #include "server/processes/code_refresh.h"
 #include "server/sessions/stream.h"
 
@@ -22,6 +23,9 @@ struct request {
     struct MHD_Connection *connection;
     int64_t began; /* CLOCK_MONOTONIC */
     const struct route *route;
+    struct token token; /* its role is TOKEN_NONE until the token has been checked */
+    bool is_withdrawn;
+    bool is_audited;
     char *parameters[MAX_PATH_PARAMETERS]; /* what stood for the braces in the route's path, decoded */
     ARRAY_OF(struct query_pair) query;
     struct buffer body;
@@ -40,6 +44,7 @@ struct request {
     enum {
         REQUEST_RECEIVING,
         REQUEST_WAITING,
+        REQUEST_WORKING,
         REQUEST_ANSWERED, /* `response` is ready, or is being sent */
         REQUEST_UPGRADING,
         REQUEST_UPGRADED,
@@ -49,14 +54,17 @@ struct request {
     request_step *next_step;
     unsigned status;
     struct MHD_Response *response;
-    bool refused_early; /* before its body was read */
+    bool reply_was_refused;    /* `response` is a refusal, in place of what the handler gave */
+    struct request_work *work; /* NULL unless it has used a worker */
+    bool refused_early;        /* before its body was read */
 
     bool suspended;
     struct watcher watcher;
-    uv_poll_t *disconnect_poll;
+    bool has_own_timeout;
     struct text_block *block; /* of the stream, being sent */
     size_t block_offset;
     struct lws *websocket;
+    bool got_large_frame;
     bool sent_close;
 };
 
@@ -66,6 +74,9 @@ void request_destroy(struct request *request);
 /* Closes every connection that is suspended. */
 void requests_abandon_all(void);
 size_t requests_open(void);
+
+/* `visit` may not end the request. */
+void requests_visit(request_step *visit);
 
 /* NULL if absent. */
 const char *request_header(const struct request *request, const char *name);

@@ -1,13 +1,21 @@
 #include "server/http/server.h"
 
 #include "server/agents/listener.h"
-#include "server/base/limits.h"
+#include "server/base/acceptor.h"
+#include "server/base/limit_table.h"
+#include "server/base/linger.h"
+#include "server/base/log.h"
 #include "server/base/parse.h"
 #include "server/http/access.h"
-#include "server/http/linger.h"
+#include "server/http/admission.h"
+#include "server/http/connection.h"
+#include "server/http/cors.h"
 #include "server/http/reply.h"
+#include "server/http/request_audit.h"
+#include "server/http/roles.h"
 #include "server/http/router.h"
 #include "server/http/websocket.h"
+#include "server/tls/front.h"
 
 /* An upload with no stated length cannot be refused until it ends, so this much more of it is read and dropped. */
 #define MAX_DROPPED_BYTES (256 * MIB)
@@ -16,7 +24,11 @@ static struct MHD_Daemon *http;
 static uv_poll_t *http_poll;
 static uv_timer_t *http_timer;
 static uv_idle_t *http_idle;
+static struct acceptor acceptor; /* unless there is TLS */
 static bool refusing;
+
+/* Of the TLS client that is being added. */
+static char *arriving_subject;
 
 /* ---- A request ---- */
 
@@ -29,14 +41,15 @@ static void refuse_large_body(struct request *request)
 /* All that can be decided from the head. It replies only to refuse. */
 static void screen(struct request *request, const char *method, const char *path)
 {
-    const struct route *route = router_find(method, path);
+    const struct route *route = request->route = router_find(method, path);
     if (refusing) {
         reply_problem(request, MHD_HTTP_SERVICE_UNAVAILABLE, "the server is shutting down");
         return;
     }
     unsigned flags = route ? route->flags : 0;
-    if (!access_check_site(request, flags & ROUTE_PAGE) || !((flags & ROUTE_PUBLIC) || access_check_token(request)) ||
-        !router_bind(request, route, method, path) || !websocket_check_request(request))
+    if (!access_check_site(request, flags & ROUTE_PAGE) || cors_answer_preflight(request, method) ||
+        !((flags & ROUTE_PUBLIC) || access_check_token(request)) || !router_bind(request, route, method, path) ||
+        !role_check_route(request) || !admission_check_head(request) || !websocket_check_request(request))
         return;
     const char *length_text = request_header(request, MHD_HTTP_HEADER_CONTENT_LENGTH);
     uint64_t length;
@@ -44,13 +57,19 @@ static void screen(struct request *request, const char *method, const char *path
         reply_problem(request, MHD_HTTP_BAD_REQUEST, "Upgrade: %s has no WebSocket form", request->route->path);
     else if (length_text && parse_unsigned(length_text, &length) && length > route_body_limit(route))
         refuse_large_body(request);
+    else if (request->route->receive)
+        request->route->receive(request, NULL, 0);
 }
 
 static bool receive(struct request *request, const char *bytes, size_t size)
 {
     request->body_bytes += size;
+    if (request->route->receive && request->body_bytes <= route_body_limit(request->route)) {
+        request->route->receive(request, bytes, size);
+        return true;
+    }
     if (request->body_bytes <= route_body_limit(request->route))
-        buffer_append(&request->body, bytes, size);
+        admission_keep_body(request, bytes, size);
     return request->body_bytes <= MAX_DROPPED_BYTES;
 }
 
@@ -67,6 +86,7 @@ static enum MHD_Result on_request(void *unused, struct MHD_Connection *connectio
     struct request *request = *context;
     if (!request) {
         *context = request = request_create(connection);
+        connection_note_head(request);
         screen(request, method, path);
         /* A reply to this first call closes the connection, so only a refused upload gets one. */
         request->refused_early = request->phase == REQUEST_ANSWERED && has_body(request);
@@ -78,15 +98,22 @@ static enum MHD_Result on_request(void *unused, struct MHD_Connection *connectio
         return request->phase == REQUEST_RECEIVING && receive(request, upload, size) ? MHD_YES : MHD_NO;
     }
 
+    connection_note_arrival(request);
     if (request->phase == REQUEST_RECEIVING && request->body_bytes > route_body_limit(request->route)) {
         refuse_large_body(request);
-    } else if (request->phase == REQUEST_RECEIVING) {
+    } else if (request->phase == REQUEST_RECEIVING && admission_check_body(request)) {
         agent_listener_poll();
         request->route->handle(request);
     }
-    if (request->phase == REQUEST_ANSWERED)
+    if (request->phase == REQUEST_ANSWERED || request->phase == REQUEST_UPGRADING)
+        request_audit(request);
+    if (request->phase == REQUEST_ANSWERED) {
+        cors_add_headers(request);
+        if (!connection_has_place(request))
+            reply_add_general_header(request, MHD_HTTP_HEADER_CONNECTION, "close");
         return MHD_queue_response(connection, request->status, request->response);
-    if (request->phase == REQUEST_WAITING)
+    }
+    if (request->phase == REQUEST_WAITING || request->phase == REQUEST_WORKING)
         request_suspend(request);
     else if (request->phase == REQUEST_UPGRADING)
         websocket_take_over(request);
@@ -102,13 +129,47 @@ static void on_completed(void *unused, struct MHD_Connection *connection, void *
     struct request *request = *context;
     if (!request)
         return;
+    request_audit(request);
     if (request->refused_early && !refusing)
         linger(request_socket(request));
-    if (request->stream)
+    if (request->has_own_timeout)
         MHD_set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT,
                                   (unsigned)(LIMIT_IDLE_CONNECTION / SECOND));
+    connection_await_next(request);
     request_destroy(request);
     *context = NULL;
+}
+
+static void on_connection(void *unused, struct MHD_Connection *connection, void **context,
+                          enum MHD_ConnectionNotificationCode change)
+{
+    (void)unused;
+    if (change == MHD_CONNECTION_NOTIFY_CLOSED) {
+        connection_close(*context);
+    } else {
+        *context = connection_open(connection, arriving_subject);
+        arriving_subject = NULL;
+    }
+}
+
+/* The library closes the socket if it cannot take it. */
+static void adopt_client(int socket, const struct sockaddr *peer, socklen_t peer_size, char *subject)
+{
+    arriving_subject = subject;
+    MHD_add_connection(http, socket, peer, peer_size);
+    free(arriving_subject);
+    arriving_subject = NULL;
+    http_server_wake();
+}
+
+static void adopt_plain_client(int socket, const struct sockaddr_storage *peer, socklen_t peer_size)
+{
+    adopt_client(socket, (const struct sockaddr *)peer, peer_size, NULL);
+}
+
+static bool has_room(void)
+{
+    return http_server_connections() < limit_on_connections() + LIMIT_REFUSED_CONNECTIONS;
 }
 
 /* The router decodes each part of a path by itself, so that a name may hold a slash. */
@@ -161,16 +222,26 @@ static void run_http(void)
         loop_start_timer(http_timer, on_timer, (int64_t)timeout_ms * MILLISECOND);
 }
 
-bool http_server_start(int listener, struct error *error)
+/* Its arguments are left out: they may be parts of a request, and so a token in the wrong place. */
+static void on_library_message(void *unused, const char *format, va_list arguments)
+{
+    (void)unused, (void)arguments;
+    log_verbose("libmicrohttpd: %.*s", (int)strcspn(format, "\n"), format);
+}
+
+bool http_server_start(const struct http_listener *listener, struct error *error)
 {
     if (!websocket_open(error))
         return false;
+    /* Once the library has run out of descriptors it accepts nothing until a connection closes, which may be never. */
+    unsigned flags = MHD_USE_EPOLL | MHD_USE_ERROR_LOG | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_NO_LISTEN_SOCKET;
     /* clang-format off */
-    http = MHD_start_daemon(MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, on_request, NULL,
-        MHD_OPTION_LISTEN_SOCKET, listener,
+    http = MHD_start_daemon(flags, 0, NULL, NULL, on_request, NULL,
+        MHD_OPTION_EXTERNAL_LOGGER, on_library_message, NULL,
+        MHD_OPTION_NOTIFY_CONNECTION, on_connection, NULL,
         MHD_OPTION_NOTIFY_COMPLETED, on_completed, NULL,
         MHD_OPTION_UNESCAPE_CALLBACK, leave_escaped, NULL,
-        MHD_OPTION_CONNECTION_LIMIT, (unsigned)LIMIT_CONNECTIONS,
+        MHD_OPTION_CONNECTION_LIMIT, (unsigned)limit_on_connections() + LIMIT_REFUSED_CONNECTIONS,
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, LIMIT_CONNECTION_MEMORY,
         MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)(LIMIT_IDLE_CONNECTION / SECOND),
         MHD_OPTION_END);
@@ -182,8 +253,24 @@ bool http_server_start(int listener, struct error *error)
     http_timer = loop_create_timer(NULL);
     http_idle = allocate(sizeof *http_idle);
     uv_idle_init(loop_get(), http_idle);
+    if (listener->has_tls) {
+        tls_front_open(listener->fd, adopt_client);
+    } else {
+        acceptor = (struct acceptor){.listener = listener->fd, .has_room = has_room, .take = adopt_plain_client};
+        acceptor_start(&acceptor);
+    }
     http_server_wake();
     return true;
+}
+
+bool http_server_is_busy(void)
+{
+    return requests_open() > 0 || tls_front_is_sending();
+}
+
+unsigned http_server_connections(void)
+{
+    return MHD_get_daemon_info(http, MHD_DAEMON_INFO_CURRENT_CONNECTIONS)->num_connections;
 }
 
 void http_server_refuse_new(void)
@@ -195,6 +282,8 @@ void http_server_refuse_new(void)
 void http_server_stop(void)
 {
     websocket_close();
+    acceptor_stop(&acceptor);
+    tls_front_close();
     loop_discard(http_poll);
     loop_discard(http_timer);
     loop_discard(http_idle);
@@ -202,4 +291,7 @@ void http_server_stop(void)
     requests_abandon_all();
     MHD_run(http);
     MHD_stop_daemon(http);
+    /* Those that are left wait for their workers. */
+    while (requests_open() > 0)
+        uv_run(loop_get(), UV_RUN_ONCE);
 }

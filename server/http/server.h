@@ -2,13 +2,19 @@
 #ifndef SERVER_HTTP_SERVER_H
 #define SERVER_HTTP_SERVER_H
 
-#include "server/base/error.h"
+#include "server/http/listen.h"
 
 /* Takes the listening socket. */
-bool http_server_start(int listener, struct error *error);
+bool http_server_start(const struct http_listener *listener, struct error *error);
 
 /* Has libmicrohttpd run in the loop's next turn. */
 void http_server_wake(void);
+
+/* Whether some request is open, or some reply is still on its way. */
+bool http_server_is_busy(void);
+
+/* Of HTTP and WebSocket clients. */
+unsigned http_server_connections(void);
 
 /* From now on, new requests get a 503. */
 void http_server_refuse_new(void);

@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <libwebsockets.h>
 
+#include "server/base/limits.h"
+#include "server/base/log.h"
 #include "server/http/reply.h"
 
 #define SUBPROTOCOL "ringside.v1"
@@ -53,31 +55,34 @@ static void look_for_lines(struct watcher *watcher)
 {
     struct request *request = CONTAINER_OF(watcher, struct request, watcher);
     request->block = event_stream_next(request->stream);
-    if (!request->block)
+    if (!request->block) {
+        event_stream_await(request->stream, watcher);
         return;
+    }
     watcher_stop(watcher);
     lws_callback_on_writable(request->websocket);
 }
 
 /* Written by hand: on libuv, some builds of the library drop the connection before they send their own close frame. */
-static int begin_closing(struct request *request, struct lws *socket)
+static int begin_closing(struct request *request, struct lws *socket, unsigned status)
 {
     if (request->sent_close)
         return 0;
     request->sent_close = true;
-    unsigned char normal_closure[] = {
-        [LWS_PRE] = 0x88, 2, LWS_CLOSE_STATUS_NORMAL >> 8, LWS_CLOSE_STATUS_NORMAL & 0xff};
+    unsigned char frame[] = {[LWS_PRE] = 0x88, 2, (unsigned char)(status >> 8), (unsigned char)status};
     lws_set_timeout(socket, PENDING_TIMEOUT_CLOSE_ACK, CLOSE_WAIT_SECONDS);
-    return lws_write(socket, normal_closure + LWS_PRE, 4, LWS_WRITE_HTTP) < 0 ? -1 : 0;
+    return lws_write(socket, frame + LWS_PRE, 4, LWS_WRITE_HTTP) < 0 ? -1 : 0;
 }
 
 /* One message a turn. The library keeps what the socket does not take, and calls again only when that is sent. */
 static int send_lines(struct request *request, struct lws *socket)
 {
+    if (request->got_large_frame)
+        return begin_closing(request, socket, LWS_CLOSE_STATUS_MESSAGE_TOO_LARGE);
     struct text_block *block = request->block ? request->block : event_stream_next(request->stream);
     request->block = NULL;
     if (!block && event_stream_has_ended(request->stream))
-        return begin_closing(request, socket);
+        return begin_closing(request, socket, LWS_CLOSE_STATUS_NORMAL);
     if (!block) {
         watcher_start(&request->watcher, look_for_lines);
         look_for_lines(&request->watcher);
@@ -92,7 +97,7 @@ static int send_lines(struct request *request, struct lws *socket)
 
 static int on_event(struct lws *socket, enum lws_callback_reasons reason, void *user, void *bytes, size_t size)
 {
-    (void)user, (void)bytes, (void)size;
+    (void)user, (void)bytes;
     struct request *request = socket ? lws_get_opaque_user_data(socket) : NULL;
     if (socket && !request && being_adopted) {
         request = being_adopted;
@@ -103,6 +108,12 @@ static int on_event(struct lws *socket, enum lws_callback_reasons reason, void *
         return 0;
     if (reason == LWS_CALLBACK_ESTABLISHED)
         lws_callback_on_writable(socket);
+    /* What a client says is dropped as it comes, and none has reason to say much. */
+    if (reason == LWS_CALLBACK_RECEIVE && size + lws_remaining_packet_payload(socket) > LIMIT_FRAME_BYTES) {
+        request->got_large_frame = true;
+        watcher_stop(&request->watcher);
+        lws_callback_on_writable(socket);
+    }
     /* The client has answered our close frame, and must not get another. */
     if (reason == LWS_CALLBACK_WS_PEER_INITIATED_CLOSE && request->sent_close)
         return -1;
@@ -123,9 +134,8 @@ void websocket_take_over(struct request *request)
         "GET / HTTP/1.1\r\nHost: ringside\r\nConnection: Upgrade\r\n"
         "Upgrade: websocket\r\nSec-WebSocket-Version: 13\r\nSec-WebSocket-Key: %s\r\n%s\r\n",
         request_header(request, "Sec-WebSocket-Key"), named ? "Sec-WebSocket-Protocol: " SUBPROTOCOL "\r\n" : "");
-    loop_discard(request->disconnect_poll);
-    request->disconnect_poll = NULL;
     request->phase = REQUEST_UPGRADED;
+    request->status = MHD_HTTP_SWITCHING_PROTOCOLS;
     request_suspend(request);
 
     int copy = fcntl(request_socket(request), F_DUPFD_CLOEXEC, 0);
@@ -137,6 +147,13 @@ void websocket_take_over(struct request *request)
     being_adopted = NULL;
 }
 
+/* Its errors are mostly clients that left. */
+static void on_library_message(int level, const char *line)
+{
+    (void)level;
+    log_verbose("libwebsockets: %.*s", (int)strcspn(line, "\n"), line);
+}
+
 bool websocket_open(struct error *error)
 {
     static const struct lws_protocols protocols[] = {
@@ -145,8 +162,7 @@ bool websocket_open(struct error *error)
     };
     static void *loops[1];
     loops[0] = loop_get();
-    /* Its errors are mostly clients that left. */
-    lws_set_log_level(0, NULL);
+    lws_set_log_level(LLL_ERR, on_library_message);
     struct lws_context_creation_info info = {
         .port = CONTEXT_PORT_NO_LISTEN_SERVER,
         .protocols = protocols,

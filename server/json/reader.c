@@ -1,10 +1,29 @@
 #include "server/json/reader.h"
 
+#include <ctype.h>
 #include <stdio.h>
 
+#include "server/base/limits.h"
 #include "server/json/values.h"
 
-#define MAX_NESTING 16
+static bool refuse_nul(size_t at, struct error *error)
+{
+    return fail(error, ERROR_INVALID, "body: the JSON holds a NUL character at byte %zu", at + 1);
+}
+
+/* cJSON reads a \u with other than four hexadecimal digits as a NUL. */
+static bool screen_escape(const char *text, size_t at, struct error *error)
+{
+    if (text[at + 1] != 'u')
+        return true;
+    const char *digits = text + at + 2;
+    for (size_t i = 0; i < 4; i++)
+        if (!isxdigit((unsigned char)digits[i]))
+            return fail(error, ERROR_INVALID,
+                        "body: not valid JSON at byte %zu: \\u needs four hexadecimal digits, and a backslash is \\\\",
+                        at + 1);
+    return strncmp(digits, "0000", 4) != 0 || refuse_nul(at, error);
+}
 
 /* Finds what cJSON would take silently or at too great a cost: NULs, which cut a string, depth, and sheer number. */
 static bool screen(const char *text, size_t length, size_t max_values, struct error *error)
@@ -14,8 +33,10 @@ static bool screen(const char *text, size_t length, size_t max_values, struct er
     bool in_string = false;
     for (size_t i = 0; i < length; i++) {
         char byte = text[i];
-        if (byte == '\0' || (in_string && byte == '\\' && strncmp(text + i, "\\u0000", 6) == 0))
-            return fail(error, ERROR_INVALID, "body: the JSON holds a NUL character at byte %zu", i + 1);
+        if (byte == '\0')
+            return refuse_nul(i, error);
+        if (in_string && byte == '\\' && !screen_escape(text, i, error))
+            return false;
         if (in_string) {
             in_string = byte != '"';
             i += byte == '\\';
@@ -24,8 +45,8 @@ static bool screen(const char *text, size_t length, size_t max_values, struct er
         in_string = byte == '"';
         values += byte == ',' || byte == '[';
         depth += (byte == '[' || byte == '{') - (byte == ']' || byte == '}');
-        if (depth > MAX_NESTING)
-            return fail(error, ERROR_INVALID, "body: the JSON is nested more than %d deep", MAX_NESTING);
+        if (depth > LIMIT_JSON_DEPTH)
+            return fail(error, ERROR_INVALID, "body: the JSON is nested more than %d deep", LIMIT_JSON_DEPTH);
     }
     return values <= max_values || fail(error, ERROR_INVALID, "body: the JSON has more than %zu values", max_values);
 }

@@ -28,6 +28,9 @@ char *json_put_address(char *at, uint64_t address);
 char *json_put_string(char *at, const void *text, size_t length);
 char *json_put_base64(char *at, const void *bytes, size_t length);
 
+/* A string of two lower-case digits for each byte. */
+char *json_put_hex(char *at, const void *bytes, size_t length);
+
 /* The date and time to the second, which consecutive events share. All zeros is empty. */
 struct time_memo {
     int64_t second_start;
@@ -36,6 +39,7 @@ struct time_memo {
 
 /* RFC 3339 in UTC, with nine digits of fraction. */
 char *json_put_time(char *at, int64_t time, struct time_memo *memo);
+char *json_put_bare_time(char *at, int64_t time, struct time_memo *memo); /* with no quotes */
 
 /* The shortest decimal that reads back as the same value in its own width. NaN and the infinities are strings. */
 char *json_put_double(char *at, double value);

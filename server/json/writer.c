@@ -1,5 +1,8 @@
 #include "server/json/writer.h"
 
+#include <inttypes.h>
+#include <stdio.h>
+
 #include "server/json/values.h"
 
 /* Returns the place for a value of at most `room` bytes. */
@@ -77,4 +80,17 @@ void json_time(struct buffer *json, const char *key, int64_t time)
         buffer_end_at(json, json_put_time(begin_value(json, key, JSON_SCALAR_ROOM), time, &(struct time_memo){0}));
     else
         json_null(json, key);
+}
+
+void json_duration(struct buffer *json, const char *key, int64_t duration)
+{
+    int64_t unit = duration % MILLISECOND ? 1 : duration % SECOND || duration == 0 ? MILLISECOND : SECOND;
+    char text[32];
+    snprintf(text, sizeof text, "%" PRId64 "%s", duration / unit, unit == 1 ? "ns" : unit == SECOND ? "s" : "ms");
+    json_string(json, key, text);
+}
+
+void json_real(struct buffer *json, const char *key, double value)
+{
+    buffer_end_at(json, json_put_double(begin_value(json, key, JSON_SCALAR_ROOM), value));
 }

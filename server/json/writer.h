@@ -25,6 +25,11 @@ void json_address(struct buffer *json, const char *key, uint64_t address);
 /* 0 is written as null. */
 void json_time(struct buffer *json, const char *key, int64_t time);
 
+/* With a unit, as a request gives it. */
+void json_duration(struct buffer *json, const char *key, int64_t duration);
+
+void json_real(struct buffer *json, const char *key, double value);
+
 /* `text` is JSON already. */
 void json_raw(struct buffer *json, const char *key, const char *text);
 

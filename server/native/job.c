@@ -170,6 +170,15 @@ static void *work(void *unused)
 
 /* ---- The owner ---- */
 
+static void give_up(struct native_job *job, const char *reason)
+{
+    put_in_order(job);
+    for (; job->answered < job->questions.count; job->answered++)
+        job->answers[job->answered] = (struct native_symbol){.warning = reason};
+    store_release(&job->done, true);
+    loop_announce_change();
+}
+
 void native_job_start(struct native_job *job)
 {
     if (job->questions.count == 0) {
@@ -177,16 +186,18 @@ void native_job_start(struct native_job *job)
         return;
     }
     pthread_mutex_lock(&lock);
-    job->started = true;
-    TAILQ_INSERT_TAIL(&queue, job, link);
-    if (!worker_exists) {
-        pthread_t thread;
-        if (pthread_create(&thread, NULL, work, NULL) != 0)
-            out_of_memory();
+    pthread_t thread;
+    if (!worker_exists && pthread_create(&thread, NULL, work, NULL) == 0) {
         pthread_detach(thread);
         worker_exists = true;
     }
-    pthread_cond_signal(&work_came);
+    if (worker_exists) {
+        job->started = true;
+        TAILQ_INSERT_TAIL(&queue, job, link);
+        pthread_cond_signal(&work_came);
+    } else {
+        give_up(job, "the server cannot start a thread to ask the symbolizer");
+    }
     pthread_mutex_unlock(&lock);
 }
 

@@ -38,9 +38,10 @@ struct native_map {
     struct native_file *incoming_root;
     bool overflowed;
 
-    /* Where reports come from; see refresh.h. */
+    /* Where reports come from; see server/processes/native_refresh.h. */
     bool (*ask)(struct process *process);
-    int proc_folder; /* 0: none */
+    void (*check)(struct process *process); /* a cheaper way to ask; may be NULL */
+    int proc_folder;                        /* 0: none */
     uint32_t asked, answered, succeeded;
     bool ask_again;
     bool checking;

@@ -13,6 +13,7 @@
 #include "proto/packet.h"
 #include "server/base/error.h"
 #include "server/base/limits.h"
+#include "server/base/log.h"
 #include "server/base/paths.h"
 
 /* After the first the file's DWARF is left alone, and after the second all of it. */
@@ -106,7 +107,7 @@ const char *symbolizer_ask(const struct native_module *module, struct wire_quest
         symbolizer_stop();
         file->crashes += is_fresh;
         if (is_fresh)
-            log_line("the symbolizer failed on %s", module->path);
+            log_error("the symbolizer failed on %s", module->path);
     }
     return "the file is corrupt, or takes too much time or memory to read";
 }

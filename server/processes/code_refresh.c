@@ -23,6 +23,9 @@ struct code_refresh code_refresh_begin(struct process *process, bool insist)
 {
     if (process->feed)
         process->feed->catch_up(process);
+    /* With less room than it has taken already, a rundown would likely starve again. */
+    insist |=
+        process->code.starved && memory_has_room(MEMORY_WORK, MIN(process->code.live_bytes, memory_share(SIZE_MAX)));
     struct code_refresh refresh = {
         .rundown = process->rundowns.asked + 1,
         .needs_rundown = process->feed && (insist || process->code.enumerated_heaps > 0),

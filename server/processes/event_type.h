@@ -5,9 +5,9 @@
 #ifndef SERVER_PROCESSES_EVENT_TYPE_H
 #define SERVER_PROCESSES_EVENT_TYPE_H
 
-#include "proto/schema.h"
+#include "proto/code_events.h"
 #include "proto/shared_memory.h"
-#include "server/base/ids.h"
+#include "server/processes/origin.h"
 
 /* Every process has these. They take numbers that no agent uses for its own. */
 enum builtin_type {
@@ -21,23 +21,19 @@ enum builtin_type {
     BUILTIN_END,
 };
 
-#define KEYWORD_JIT 0x10
-#define KEYWORD_PRECOMPILED 0x20
-
 #define VARIABLE_SIZE SIZE_MAX
 
 struct event_type {
     uint32_t references;
     uint32_t number;
-    uint32_t pid;
-    struct id process_id;
+    struct origin *origin;
     struct schema schema;
     size_t fixed_size;       /* of every payload, or VARIABLE_SIZE */
-    struct encoder *encoder; /* one allocation, made by the loop's thread when it is first needed */
+    struct encoder *encoder; /* one allocation, made when it is first needed */
 };
 
 /* Copies the schema. */
-struct event_type *event_type_create(uint32_t number, const struct schema *schema, struct id process_id, uint32_t pid);
+struct event_type *event_type_create(uint32_t number, const struct schema *schema, struct origin *origin);
 void event_type_hold(struct event_type *type);
 void event_type_release(struct event_type *type);
 

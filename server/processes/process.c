@@ -3,14 +3,24 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "proto/atomics.h"
 #include "server/base/buffer.h"
 #include "server/base/clock.h"
-#include "server/base/limits.h"
+#include "server/base/log.h"
 #include "server/base/parse.h"
+#include "server/pgo/region.h"
 
 #define MAX_WARNING_BYTES (4 * KIB)
+#define BUFFER_PEAK_KEPT (5 * SECOND)
 
+static struct process_totals forgotten;
 static struct process_list processes = TAILQ_HEAD_INITIALIZER(processes);
+static uint64_t serial = 1;
+
+uint64_t processes_serial(void)
+{
+    return load_relaxed(&serial);
+}
 
 const struct process_list *processes_all(void)
 {
@@ -33,18 +43,33 @@ struct process *process_create(const struct process_identity *identity, const st
         .feed_context = context,
         .rundowns = {.running = true, .progress_at = time_now(CLOCK_MONOTONIC)},
     };
+    process->origin = origin_create(process->id, process->pid, process->name, process->runtime);
     for (uint32_t number = 0; number < TYPE_FIRST_SCHEMA; number++) {
         const struct schema *schema = builtin_schema(number);
-        ARRAY_APPEND(&process->types, schema ? event_type_create(number, schema, process->id, process->pid) : NULL);
+        ARRAY_APPEND(&process->types, schema ? event_type_create(number, schema, process->origin) : NULL);
     }
     TAILQ_INSERT_TAIL(&processes, process, link);
+    fetch_add(&serial, 1);
     return process;
 }
 
 void process_unlist(struct process *process)
 {
     TAILQ_REMOVE(&processes, process, link);
+    forgotten.events += process->events;
+    forgotten.lost += process->lost;
     process_release(process);
+}
+
+struct process_totals processes_totals(void)
+{
+    struct process_totals totals = forgotten;
+    const struct process *process;
+    TAILQ_FOREACH (process, &processes, link) {
+        totals.events += process->events;
+        totals.lost += process->lost;
+    }
+    return totals;
 }
 
 struct process *process_hold(struct process *process)
@@ -63,8 +88,11 @@ void process_release(struct process *process)
     for (size_t i = 0; i < process->outside_types.count; i++)
         event_type_release(process->outside_types.items[i]);
     free(process->outside_types.items);
+    free(process->counters.items);
+    origin_release(process->origin);
     code_map_clear(&process->code);
     native_map_clear(&process->native);
+    pgo_region_release(process->pgo);
     free(process->name);
     free(process->runtime);
     free(process->agent_version);
@@ -76,16 +104,28 @@ void process_release(struct process *process)
 uint32_t process_add_type(struct process *process, const struct schema *schema)
 {
     uint32_t number = (uint32_t)process->types.count;
-    ARRAY_APPEND(&process->types, event_type_create(number, schema, process->id, process->pid));
+    ARRAY_APPEND(&process->types, event_type_create(number, schema, process->origin));
+    if (role_reading_field(schema->role))
+        ARRAY_APPEND(&process->counters, (struct process_counter){.type = process->types.items[number]});
+    fetch_add(&serial, 1);
     return number;
 }
 
 struct event_type *process_add_outside_type(struct process *process, const struct schema *schema)
 {
     uint32_t number = TYPE_LIMIT + (uint32_t)process->outside_types.count;
-    struct event_type *type = event_type_create(number, schema, process->id, process->pid);
+    struct event_type *type = event_type_create(number, schema, process->origin);
     ARRAY_APPEND(&process->outside_types, type);
+    fetch_add(&serial, 1);
     return type;
+}
+
+void process_note_buffer_use(struct process *process, size_t bytes, int64_t now)
+{
+    if (bytes < process->buffer_peak_bytes && now - process->buffer_peak_at < BUFFER_PEAK_KEPT)
+        return;
+    process->buffer_peak_bytes = bytes;
+    process->buffer_peak_at = now;
 }
 
 void process_warn(struct process *process, const char *format, ...)
@@ -98,7 +138,7 @@ void process_warn(struct process *process, const char *format, ...)
     char *before = process->warnings;
     if (before && (strstr(before, line) || strlen(before) > MAX_WARNING_BYTES))
         return;
-    log_line("%s (pid %u): %s", process->name, process->pid, line);
+    log_warning("%s (pid %u): %s", process->name, process->pid, line);
     process->warnings = format_string("%s%s\n", before ? before : "", line);
     free(before);
 }
@@ -108,9 +148,10 @@ static int rank(const struct process *process, const char *key)
 {
     uint64_t pid;
     if (strcmp(process->id.text, key) == 0)
-        return 5;
+        return 7;
     int match = parse_unsigned(key, &pid) && pid == process->pid ? 2 : strcmp(process->name, key) == 0;
-    return match && process->state != PROCESS_EXITED ? match + 2 : match;
+    int standing = process->state != PROCESS_EXITED ? 4 : process->is_succeeded ? 0 : 2;
+    return match ? match + standing : 0;
 }
 
 bool process_answers_to(const struct process *process, const char *key)
@@ -151,18 +192,4 @@ struct process *process_find(const char *key, struct error *error)
     else
         error_set(error, ERROR_NOT_FOUND, "process: none has the id, pid or name \"%.64s\"", key);
     return NULL;
-}
-
-struct process *processes_next_to_expire(void)
-{
-    struct process *process, *oldest = NULL;
-    size_t exited = 0;
-    TAILQ_FOREACH (process, &processes, link) {
-        if (process->state != PROCESS_EXITED)
-            continue;
-        exited++;
-        if (!oldest || process->exited_at < oldest->exited_at)
-            oldest = process;
-    }
-    return exited > LIMIT_EXITED_PROCESSES ? oldest : NULL;
 }

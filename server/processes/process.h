@@ -17,6 +17,7 @@ enum process_state {
 
 struct process;
 struct jitdump_file;
+struct descriptors;
 
 /* Where a live process's data comes from, such as its agent. It delivers through sessions/intake.h. None may block. */
 struct process_feed {
@@ -26,10 +27,15 @@ struct process_feed {
     void (*send_rules)(struct process *process);
     /* Has all code reported again, ending in a CODE_RUNDOWN_END with the serial `rundowns.asked`. */
     void (*request_rundown)(struct process *process);
-    /* These two may be NULL. */
+    /* The rest may be NULL. */
     void (*resume)(struct process *process);
     /* Has the code bytes filled in, and then sets `copies_done` to `copies_asked`. */
     bool (*copy_code)(struct process *process, const struct jitdump_file *file);
+    /* Has the names of its threads brought up to date. */
+    void (*name_threads)(struct process *process);
+    /* Sends a control message, if there is an agent and its socket has room. */
+    bool (*tell_agent)(struct process *process, const void *message, size_t size,
+                       const struct descriptors *descriptors);
 };
 
 /* A second source of one process's data, which has its say before intake acts on these three. */
@@ -49,6 +55,16 @@ struct perf_map_progress {
     bool unfinished_line;
 };
 
+/* A counter or a gauge, as of the feed's last catch_up. The type's role says which member has its value. */
+struct process_counter {
+    struct event_type *type;
+    union {
+        uint64_t total;
+        double level;
+    };
+    bool was_read;
+};
+
 struct process_identity {
     uint32_t pid;
     const char *name;
@@ -58,18 +74,25 @@ struct process_identity {
 
 struct process {
     TAILQ_ENTRY(process) link;
+    TAILQ_ENTRY(process) among_exited;
     size_t references;
     struct id id;
     uint32_t pid;
+    pid_t outer_pid; /* as the server sees it; 0 if it cannot */
     char *name;
     char *runtime;
     char *agent_version;
     char *warnings; /* a line each; may be NULL */
     char *error;    /* why the server cut it off, or NULL */
     enum process_state state;
+    bool outlived_its_agent; /* as it does when it calls exec */
+    bool is_succeeded;       /* the same pid has gone on under a later id */
     int64_t connected_at;
     int64_t exited_at;
     size_t buffer_bytes;
+    size_t buffer_peak_bytes;
+    int64_t buffer_peak_at; /* CLOCK_MONOTONIC */
+    struct origin *origin;
 
     const struct process_feed *feed; /* NULL once it has exited */
     void *feed_context;
@@ -78,9 +101,12 @@ struct process {
 
     ARRAY_OF(struct event_type *) types;         /* by number; some of the first are NULL */
     ARRAY_OF(struct event_type *) outside_types; /* those that no agent numbered */
+    ARRAY_OF(struct process_counter) counters;   /* by column */
     struct code_map code;
     struct native_map native;
-    struct audience *audience; /* the sessions that take from it */
+    struct pgo_region *pgo;          /* may be NULL */
+    struct stack_namer *stack_namer; /* only while stacks arrive */
+    struct audience *audience;       /* the sessions that take from it */
 
     /* Rundowns are numbered, and one runs at a time. Number 0 is the one that a feed begins with. */
     struct {
@@ -102,6 +128,17 @@ TAILQ_HEAD(process_list, process);
 
 /* In the order in which they connected. */
 const struct process_list *processes_all(void);
+
+/* Of all since the server started, forgotten ones too. */
+struct process_totals {
+    uint64_t events;
+    uint64_t lost;
+};
+
+struct process_totals processes_totals(void);
+
+/* Changes when a process or a type of event is added. Never 0. Needs no lock. */
+uint64_t processes_serial(void);
 
 /* Lists a new process. Feeds call intake_admit instead. */
 struct process *process_create(const struct process_identity *identity, const struct process_feed *feed, void *context);
@@ -126,9 +163,9 @@ uint32_t process_add_type(struct process *process, const struct schema *schema);
 
 struct event_type *process_add_outside_type(struct process *process, const struct schema *schema);
 
-PRINTF_LIKE(2) void process_warn(struct process *process, const char *format, ...);
+/* The buffer is emptied every millisecond, so only its recent peak says how near it is to losing events. */
+void process_note_buffer_use(struct process *process, size_t bytes, int64_t now);
 
-/* The exited process that should be forgotten now, or NULL. */
-struct process *processes_next_to_expire(void);
+PRINTF_LIKE(2) void process_warn(struct process *process, const char *format, ...);
 
 #endif

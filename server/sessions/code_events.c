@@ -1,38 +1,33 @@
 #include "server/sessions/code_events.h"
 
 #include "server/base/clock.h"
+#include "server/sessions/contents.h"
+#include "server/sessions/passage.h"
 #include "server/symbols/code_snapshot.h"
-
-#define MAX_PAYLOAD (2 * RINGSIDE_MAX_CODE_NAME + 2 * RINGSIDE_MAX_NAME + 128)
 
 static const char *const phase_names[] = {"start", "end", "request"};
 
-static uint8_t *put_text(uint8_t *at, const char *text)
-{
-    size_t length = text ? strlen(text) : 0;
-    return text ? put_bytes(put_number(at, length, 4), text, length) : put_number(at, NULL_LENGTH, 4);
-}
-
-/* In the order of the schemas in processes/event_type.c. */
 static uint8_t *put_range(uint8_t *at, const struct code_range *range, uint64_t size)
 {
-    const struct code_description *description = code_range_description(range);
-    at = put_number(put_number(at, range->span.start, 8), size, 8);
-    at = put_text(at, code_name(description));
-    at = put_text(at, code_kind_names[range->kind]);
-    at = put_text(at, range->heap->name);
-    at = put_number(at, (range->flags & CODE_PRECOMPILED) != 0, 1);
-    at = put_text(put_text(at, code_tier(description)), code_module(description));
-    return put_number(at, code_method_id(description), 8);
+    return code_event_put_range(at, (struct span){range->span.start, size}, range->kind, range->flags,
+                                range->heap->name, code_range_description(range));
 }
 
 static bool takes(const struct session *session, const struct code_range *range)
 {
-    uint64_t keywords = range->kind != RINGSIDE_CODE_METHOD ? KEYWORD_JIT | KEYWORD_PRECOMPILED
-                        : range->flags & CODE_PRECOMPILED   ? KEYWORD_PRECOMPILED
-                                                            : KEYWORD_JIT;
-    return (session->code_keywords & keywords) &&
+    return (session->code_keywords & code_event_keywords(range->kind, range->flags)) &&
            (!code_range_is_stub(range) || session->spec.stubs == STUBS_INDIVIDUAL);
+}
+
+/* `range` is NULL for an event that is about none. */
+static bool passes(struct member *member, enum builtin_type type, const struct code_range *range,
+                   struct log_record header, const uint8_t *payload)
+{
+    if (!member->session->spec.gated)
+        return true;
+    struct intake_event event = {time_now(CLOCK_MONOTONIC), payload, header.size, header.tid, NULL};
+    uint64_t keywords = range ? code_event_keywords(range->kind, range->flags) : 0;
+    return member_admits_code(member, member->pens[type].type, keywords, &event);
 }
 
 static bool append(struct member *member, enum builtin_type type, struct log_record header, const uint8_t *payload)
@@ -48,7 +43,7 @@ static bool append(struct member *member, enum builtin_type type, struct log_rec
 void code_events_observe(void *process, const struct code_event *event)
 {
     const struct code_range *range = event->range;
-    uint8_t payload[MAX_PAYLOAD], *end = NULL;
+    uint8_t payload[CODE_EVENT_MAX_PAYLOAD], *end = NULL;
     struct member *member;
     TAILQ_FOREACH (member, &((struct process *)process)->audience->members, in_audience) {
         if (!takes(member->session, range))
@@ -62,7 +57,9 @@ void code_events_observe(void *process, const struct code_event *event)
         enum builtin_type type = event->operation == CODE_LOAD   ? BUILTIN_CODE_LOAD
                                  : event->operation == CODE_MOVE ? BUILTIN_CODE_MOVE
                                                                  : BUILTIN_CODE_UNLOAD;
-        append(member, type, (struct log_record){event->time, NULL, event->tid, (uint32_t)(end - payload)}, payload);
+        struct log_record header = {event->time, NULL, event->tid, (uint32_t)(end - payload), false};
+        if (passes(member, type, range, header, payload))
+            append(member, type, header, payload);
     }
 }
 
@@ -83,7 +80,7 @@ void code_events_give_rundown(struct member *member, enum rundown_phase phase, b
         return;
     struct code_map *map = &member->process->code;
     struct log_record header = {.time = MAX(clock_wall_now(), map->latest_change), .tid = member->process->pid};
-    uint8_t payload[MAX_PAYLOAD];
+    uint8_t payload[CODE_EVENT_MAX_PAYLOAD];
     uint64_t given = 0, dropped = 0;
 
     struct code_snapshot snapshot;
@@ -92,16 +89,34 @@ void code_events_give_rundown(struct member *member, enum rundown_phase phase, b
         const struct code_range *range = snapshot.ranges.items[i];
         if (!takes(member->session, range))
             continue;
-        header.size = (uint32_t)(put_text(put_range(payload, range, range->span.size), phase_names[phase]) - payload);
-        ++*(append(member, BUILTIN_CODE_PRESENT, header, payload) ? &given : &dropped);
+        header.size =
+            (uint32_t)(code_event_put_text(put_range(payload, range, range->span.size), phase_names[phase]) - payload);
+        if (passes(member, BUILTIN_CODE_PRESENT, range, header, payload))
+            ++*(append(member, BUILTIN_CODE_PRESENT, header, payload) ? &given : &dropped);
     }
     code_snapshot_release(&snapshot);
 
     bool uncertain = !fresh || dropped > 0 || code_map_in_doubt(map, TIME_LATEST);
-    header.size =
-        (uint32_t)(put_number(put_text(put_number(payload, given, 8), phase_names[phase]), uncertain, 1) - payload);
-    dropped += !append(member, BUILTIN_CODE_RUNDOWN_COMPLETE, header, payload);
+    header.size = (uint32_t)(code_event_put_completion(payload, given, phase_names[phase], uncertain) - payload);
+    /* Whoever may get ranges must hear when they are all there. */
+    if (!passage_is_shut(passage_of(member, member->pens[BUILTIN_CODE_PRESENT].type)) ||
+        passes(member, BUILTIN_CODE_RUNDOWN_COMPLETE, NULL, header, payload))
+        dropped += !append(member, BUILTIN_CODE_RUNDOWN_COMPLETE, header, payload);
     if (dropped > 0)
         member_record_loss(member, 0, dropped);
     loop_announce_change();
+}
+
+void code_events_list_for_snapshot(struct session *session)
+{
+    if (!session->code_keywords || !(session->spec.rundown & RUNDOWN_AT_END))
+        return;
+    session_catch_up(session);
+    int64_t first_time = session_extent(session).first_time;
+    struct member *member;
+    TAILQ_FOREACH (member, &session->members, in_session) {
+        const struct process *process = member->process;
+        if (process->code.had_heap && (process->feed || process->exited_at >= first_time))
+            code_events_give_rundown(member, RUNDOWN_PHASE_REQUEST, !process->feed || !process->rundowns.running);
+    }
 }

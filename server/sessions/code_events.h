@@ -19,4 +19,10 @@ void code_events_observe(void *process, const struct code_event *event);
 /* `fresh`: the map could be brought up to date for it. */
 void code_events_give_rundown(struct member *member, enum rundown_phase phase, bool fresh);
 
+/*
+ * For a snapshot of a running session, whose loads may be long overwritten: gives the rundowns that a stop would, with
+ * the phase "request".
+ */
+void code_events_list_for_snapshot(struct session *session);
+
 #endif

@@ -18,8 +18,14 @@ struct process *intake_admit(const struct process_identity *identity, const stru
 /* For the loop's thread, after the last delivery. `error` is NULL, or why the process was cut off. It may be freed. */
 void intake_exit(struct process *process, const char *error);
 
+/* `observer` hears of each process that is admitted, and of each that exits, on the loop's thread. */
+void intake_observe_processes(void (*observer)(struct process *process));
+
 /* Forgets every process. All have exited. */
 void intake_close(void);
+
+/* Takes an exited process out of its sessions and off the list. */
+void intake_forget(struct process *process);
 
 /* Appends the rules of the process's sessions, as rule.h writes them, and returns their serial. */
 uint32_t intake_write_rules(const struct process *process, struct buffer *rules);
@@ -29,16 +35,39 @@ void intake_rules_applied(struct process *process, uint32_t serial, bool in_time
 
 bool intake_has_sessions(const struct process *process);
 
+/* Whether it should not be drained now: a session with a `wait` is behind with its files, so its writers must wait. */
+bool intake_holds_back(const struct process *process);
+
 struct intake_event {
     int64_t time;
     const void *payload; /* may be shared with the process */
     uint32_t size;
     uint32_t tid;
+    const struct record_context *context; /* NULL if it has none */
 };
 
-/* A run of events of one type, which the process has. `wall_offset` is clock_wall_offset(). */
-void intake_events(struct process *process, uint32_t number, struct intake_event *events, size_t count,
-                   int64_t wall_offset);
+/* Events of types that the process has, laid out as a log holds them. So their times are times of day. */
+struct intake_batch {
+    const uint8_t *bytes;
+    size_t size;
+    size_t count;
+    const uint32_t *numbers; /* of their types, each once */
+    size_t type_count;
+    int64_t earliest; /* no time is outside these two */
+    int64_t latest;
+    int64_t last_time;
+    int64_t wall_offset; /* clock_wall_offset() */
+    bool has_stacks;
+};
+
+/* Returns where the next batch will probably go, for prefetching only; or 0. */
+uintptr_t intake_batch(struct process *process, const struct intake_batch *batch);
+
+/* The `last_time` of its last batch. */
+int64_t intake_last_time(const struct process *process);
+
+/* One event, which has no context, as a batch of its own. */
+void intake_one(struct process *process, uint32_t number, const struct intake_event *event);
 
 /* `type` may be TYPE_CODE_CHANGE. `tid` is 0 where it is not known. */
 void intake_loss(struct process *process, uint32_t type, uint32_t tid, uint64_t count);
@@ -53,6 +82,7 @@ struct intake_code {
     int64_t time;
     int64_t since;
     bool whole;
+    bool is_late;
 };
 
 bool intake_code(struct process *process, const struct intake_code *code, int64_t wall_offset);

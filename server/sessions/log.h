@@ -6,30 +6,21 @@
 #define SERVER_SESSIONS_LOG_H
 
 #include <pthread.h>
+#include <semaphore.h>
 
 #include "proto/atomics.h"
 #include "server/base/allocate.h"
-#include "server/processes/event_type.h"
+#include "server/processes/record.h"
 
 /* A log is far larger than the cache, and without this each append would wait for memory. */
 #define LOG_PREFETCH_BYTES 1024
 
-/* Followed by its payload, and padded to 8 bytes. Its `seq` follows from its place. */
-struct log_record {
-    int64_t time;
-    struct event_type *type;
-    uint32_t tid;
-    uint32_t size;
-};
-
-static inline size_t log_record_bytes(size_t payload_size)
-{
-    return sizeof(struct log_record) + ROUND_UP(payload_size, 8);
-}
-
 struct log_block {
     struct log_block *next;
     uint64_t first_seq;
+    uint64_t first_byte; /* the log's `appended` when it began */
+    int64_t earliest;    /* of its records' times; the appender's until the block has a successor */
+    int64_t latest;
     uint32_t references;
     uint32_t published;
     uint32_t capacity;
@@ -46,8 +37,15 @@ struct session_log {
     uint64_t next_seq;
     uint64_t bytes;
     uint64_t rundown_bytes;
+    uint64_t most_bytes; /* that it has held when a block was added */
     uint64_t max_bytes;
     bool overwrite;
+    uint64_t appended;     /* bytes, ever; any thread may load it */
+    uint64_t publications; /* the same; it changes only once readers can see them */
+
+    /* For a reader with a thread of its own: `doorbell` is posted once, when `appended` passes what it stored here. */
+    uint64_t ring_after;
+    sem_t *doorbell;
 
     pthread_mutex_t chain_lock; /* on `head`, `first_seq`, and each block's `next` and `evicted` */
     struct log_block *head;
@@ -65,6 +63,12 @@ void session_log_init(struct session_log *log, uint64_t max_bytes, bool overwrit
 
 /* Drops every record. Readers get a gap. */
 void session_log_discard(struct session_log *log);
+
+/* Drops the oldest block, of at least two, and returns its size. */
+size_t session_log_give_way(struct session_log *log);
+
+/* Drops the blocks before `unwanted_before`, as adding a block does. */
+void session_log_trim(struct session_log *log);
 void session_log_destroy(struct session_log *log);
 
 /* Room at the log's end. Write records there with log_room_put, and then publish them. */
@@ -74,16 +78,20 @@ struct log_room {
     struct event_type *type;
     uint32_t records;
     bool of_rundown;
+    int64_t earliest;
+    int64_t latest;
 };
 
-/* Finds room for a record with that much payload, and maybe more. `at` is NULL if the log is full. */
-struct log_room session_log_find_room(struct session_log *log, struct log_pen *pen, size_t payload_size,
-                                      bool of_rundown);
+/* Finds room for a record of that many bytes, and maybe more. `at` is NULL if the log is full. */
+struct log_room session_log_find_room(struct session_log *log, struct log_pen *pen, size_t bytes, bool of_rundown);
 void session_log_publish(struct session_log *log, struct log_room room);
 
-static inline bool log_room_fits(const struct log_room *room, size_t payload_size)
+/* Has the last block keep the pen's type alive, as finding room does. */
+void session_log_hold_type(struct session_log *log, struct log_pen *pen);
+
+static inline bool log_room_fits(const struct log_room *room, size_t bytes)
 {
-    return log_record_bytes(payload_size) <= (size_t)(room->end - room->at);
+    return bytes <= (size_t)(room->end - room->at);
 }
 
 static inline void log_room_put(struct log_room *room, int64_t time, uint32_t tid, const void *payload, uint32_t size)
@@ -91,7 +99,7 @@ static inline void log_room_put(struct log_room *room, int64_t time, uint32_t ti
     struct log_record *record = (void *)room->at;
     uint8_t *to = (uint8_t *)(record + 1);
     __builtin_prefetch(room->at + LOG_PREFETCH_BYTES, 1);
-    *record = (struct log_record){time, room->type, tid, size};
+    *record = (struct log_record){time, room->type, tid, size, false};
     /* Most payloads are a few words, for which a call costs more than the copy. */
     if (size >= 8 && size <= 16) {
         memcpy(to, payload, 8);
@@ -99,8 +107,17 @@ static inline void log_room_put(struct log_room *room, int64_t time, uint32_t ti
     } else if (size > 0) {
         memcpy(to, payload, size);
     }
-    room->at += log_record_bytes(size);
+    room->at += log_record_bytes(size, false);
     room->records++;
+    room->earliest = MIN(room->earliest, time);
+    room->latest = MAX(room->latest, time);
+}
+
+/* For the record that was put last, which has `size` bytes of payload. */
+static inline void log_room_add_context(struct log_room *room, uint32_t size, const struct record_context *context)
+{
+    ((struct log_record *)(void *)(room->at - log_record_bytes(size, false)))->has_context = true;
+    room->at = put_bytes(room->at, context, sizeof *context);
 }
 
 /* All of that, for one record. `header.type` is not used. False if the log is full. */
@@ -115,15 +132,25 @@ struct log_cursor {
     uint64_t seq_at_offset; /* less than `seq` while the cursor waits for a record that is yet to come */
 };
 
-/* Whole records from the cursor on, valid until it is used again. */
-struct log_stretch {
-    uint64_t gap; /* records before these that are gone; the cursor has passed them */
-    const uint8_t *bytes;
-    size_t size;
-};
-
+/* Whole records from the cursor on, valid until it is used again. The cursor has passed the gap. */
 struct log_stretch log_cursor_read(struct log_cursor *cursor, struct session_log *log);
 void log_cursor_advance(struct log_cursor *cursor, uint64_t records, size_t bytes);
 void log_cursor_close(struct log_cursor *cursor);
+
+/* Moves past whole blocks that have no record from `from` to `to`. Returns whether it moved. */
+bool log_cursor_skip(struct log_cursor *cursor, struct session_log *log, int64_t from, int64_t to);
+
+/* Every block that a log had at one moment, kept from giving way. Each is let go when it has been read. */
+struct log_pins {
+    ARRAY_OF(struct log_block *) blocks;
+    size_t next;
+};
+
+/* With the state lock. Pins nothing where all pins together would pass LIMIT_PINNED_BYTES or the budget. */
+void log_pins_take(struct log_pins *pins, const struct session_log *log);
+void log_pins_release(struct log_pins *pins);
+
+/* As log_cursor_read, but from the pinned blocks while they last. */
+struct log_stretch log_cursor_read_pinned(struct log_cursor *cursor, struct session_log *log, struct log_pins *pins);
 
 #endif

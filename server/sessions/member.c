@@ -3,6 +3,8 @@
 #include "server/base/clock.h"
 #include "server/base/limits.h"
 #include "server/sessions/code_events.h"
+#include "server/sessions/files.h"
+#include "server/sessions/passage.h"
 
 void id_list_add(id_list *list, const struct process *process)
 {
@@ -39,7 +41,15 @@ static struct member *join(struct session *session, struct process *process, str
     TAILQ_INSERT_TAIL(&session->members, member, in_session);
     TAILQ_INSERT_TAIL(&process->audience->members, member, in_audience);
     forget_routes(process->audience);
+    if (session->recorder)
+        session->files->follow(member);
     return member;
+}
+
+void member_start_sampling(struct member *member)
+{
+    if (!member->sampler && member->process->feed && member->session->phase <= SESSION_RUNNING)
+        member->sampler = session_sampler_start(member->session, member->process);
 }
 
 void member_join_at_start(struct session *session, struct process *process)
@@ -52,12 +62,28 @@ void member_join_at_start(struct session *session, struct process *process)
         process->feed->catch_up(process);
     struct member *member = join(session, process, refresh);
     member->joined_at_start = true;
+    member_start_sampling(member);
     member_give_start_rundown(member, !process->feed);
 }
 
 void member_join_later(struct session *session, struct process *process, bool may_be_late)
 {
     join(session, process, (struct code_refresh){.rundown = process->rundowns.asked})->may_be_late = may_be_late;
+}
+
+void member_forget_entries(struct member *member)
+{
+    forget_routes(member->process->audience);
+    passages_clear(member);
+}
+
+void member_renew_start_rundown(struct member *member)
+{
+    if (!wants_rundown(member->session, RUNDOWN_AT_START))
+        return;
+    member->refresh = code_refresh_begin(member->process, false);
+    member->start_rundown_due = true;
+    member_give_start_rundown(member, !member->process->feed);
 }
 
 void member_note_first_rules(struct member *member, bool in_time)
@@ -73,10 +99,14 @@ bool member_has_answered(const struct member *member)
     const struct process *process = member->process;
     const struct audience *audience = process->audience;
     /* One that connects meanwhile is not waited for, or a stream of new processes would hold every start up. */
-    if (!process->feed || (session->phase == SESSION_STARTING && !member->joined_at_start))
+    if (session->phase == SESSION_STARTING && !member->joined_at_start)
+        return true;
+    if (!session_sampler_has_answered(member->sampler))
+        return false;
+    if (!process->feed)
         return true;
     bool needs_code =
-        session->phase == SESSION_STARTING ? member->start_rundown_due : wants_rundown(session, RUNDOWN_AT_END);
+        session->phase <= SESSION_RUNNING ? member->start_rundown_due : wants_rundown(session, RUNDOWN_AT_END);
     return audience->had_rules && (int32_t)(audience->rules_applied - session->rules_serial) >= 0 &&
            (!needs_code || !process->rundowns.running || code_refresh_succeeded(&member->refresh, process));
 }
@@ -99,14 +129,17 @@ void member_prepare_end_rundown(struct member *member)
 
 void member_leave(struct member *member)
 {
+    session_sampler_destroy(member->sampler);
     member_note_first_rules(member, false);
     member_give_start_rundown(member, true);
     if (wants_rundown(member->session, RUNDOWN_AT_END))
         code_events_give_rundown(member, RUNDOWN_PHASE_END,
                                  !member->process->feed || code_refresh_succeeded(&member->refresh, member->process));
+    if (member->code_track)
+        member->session->files->unfollow(member);
     TAILQ_REMOVE(&member->session->members, member, in_session);
     TAILQ_REMOVE(&member->process->audience->members, member, in_audience);
-    forget_routes(member->process->audience);
+    member_forget_entries(member);
     free(member);
 }
 

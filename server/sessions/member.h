@@ -3,7 +3,9 @@
 #define SERVER_SESSIONS_MEMBER_H
 
 #include "server/processes/code_refresh.h"
+#include "server/processes/type_table.h"
 #include "server/sessions/session.h"
+#include "server/sessions/session_sampler.h"
 
 struct member {
     TAILQ_ENTRY(member) in_session;
@@ -15,6 +17,11 @@ struct member {
     bool start_rundown_due;
     struct code_refresh refresh; /* for the rundown that is due */
     struct log_pen pens[BUILTIN_END];
+    size_t open_types;               /* of the batch in hand, how many it takes with no gate */
+    bool has_batch;                  /* it took that batch whole */
+    struct session_sampler *sampler; /* may be NULL */
+    struct type_table passages;
+    struct code_track *code_track; /* if the session writes files */
 };
 
 /* The sessions that take one type of event. */
@@ -24,6 +31,7 @@ struct route {
         struct member *member;
         struct session *session;
         struct log_pen pen;
+        struct passage *passage; /* NULL if it takes them all */
     })
     takers;
 };
@@ -43,8 +51,15 @@ void member_join_at_start(struct session *session, struct process *process);
 /* For one that connected later. Its first rundown is running. */
 void member_join_later(struct session *session, struct process *process, bool may_be_late);
 
+/* If the session takes samples, and has not begun to. One that connected later is ready once it has its rules. */
+void member_start_sampling(struct member *member);
+
 /* Gives the rundowns that are due, and frees the member. */
 void member_leave(struct member *member);
+
+/* For when the session's entries have changed, and when they now take code that they did not. */
+void member_forget_entries(struct member *member);
+void member_renew_start_rundown(struct member *member);
 
 /* Whether its agent has applied the rules of the session's phase, and its code map is ready for a rundown. */
 bool member_has_answered(const struct member *member);

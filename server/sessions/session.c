@@ -4,127 +4,30 @@
 
 #include "proto/control.h"
 #include "server/base/clock.h"
-#include "server/base/limits.h"
-#include "server/base/state_lock.h"
+#include "server/base/limit_table.h"
+#include "server/sessions/entries.h"
+#include "server/sessions/files.h"
+#include "server/sessions/lease.h"
 #include "server/sessions/member.h"
+#include "server/sessions/phases.h"
 
 /* So much freed memory is worth handing back to the system. */
 #define TRIM_BYTES (4 * MIB)
 
+/* With less of the budget left, a session would be full as soon as it began. */
+#define FIRST_ROOM_BYTES (2 * MIB)
+
 static struct session_list sessions = TAILQ_HEAD_INITIALIZER(sessions);
-static uint32_t rules_serial;
+static const struct session_files *new_files;
+
+void sessions_use_files(const struct session_files *files)
+{
+    new_files = files;
+}
 
 const struct session_list *sessions_all(void)
 {
     return &sessions;
-}
-
-uint32_t sessions_rules_serial(void)
-{
-    return rules_serial;
-}
-
-void session_catch_up(struct session *session)
-{
-    struct member *member;
-    TAILQ_FOREACH (member, &session->members, in_session)
-        if (member->process->feed)
-            member->process->feed->catch_up(member->process);
-}
-
-static void enter_phase(struct session *session, enum session_phase phase, int64_t duration)
-{
-    session->phase = phase;
-    session->deadline = duration ? time_now(CLOCK_MONOTONIC) + duration : INT64_MAX;
-    watcher_stop(&session->watcher);
-    loop_announce_change();
-}
-
-static void send_rules(struct session *session)
-{
-    session->rules_serial = ++rules_serial;
-    struct member *member;
-    TAILQ_FOREACH (member, &session->members, in_session)
-        if (member->process->feed)
-            member->process->feed->send_rules(member->process);
-}
-
-static void finish(struct session *session)
-{
-    session_catch_up(session);
-    while (!TAILQ_EMPTY(&session->members))
-        member_leave(TAILQ_FIRST(&session->members));
-    /* It may have filled up while it waited, and then it lacks events from before its stop. */
-    session->end_reason = session->full ? "full" : session->end_reason;
-    session->stopped_at = clock_wall_now();
-    enter_phase(session, SESSION_STOPPED, 0);
-}
-
-/* True once every member has answered, or the time is up; then the silent ones are listed. */
-static bool wait_is_over(struct session *session)
-{
-    bool overdue = time_now(CLOCK_MONOTONIC) >= session->deadline;
-    struct member *member;
-    TAILQ_FOREACH (member, &session->members, in_session) {
-        if (member_has_answered(member))
-            continue;
-        if (!overdue)
-            return false;
-        id_list_add(&session->unresponsive, member->process);
-    }
-    return true;
-}
-
-static bool outlived_its_process(const struct session *session)
-{
-    const struct member *member = TAILQ_FIRST(&session->members);
-    return session->spec.ends_with_process && (!member || !member->process->feed);
-}
-
-static void begin_stopping(struct session *session, const char *reason)
-{
-    session->end_reason = reason;
-    enter_phase(session, SESSION_STOPPING, LIMIT_AGENT_WAIT);
-    send_rules(session);
-    struct member *member;
-    TAILQ_FOREACH (member, &session->members, in_session)
-        member_prepare_end_rundown(member);
-}
-
-static void look_again(struct watcher *watcher);
-
-static void advance(struct session *session)
-{
-    if (session->phase == SESSION_STARTING && wait_is_over(session)) {
-        struct member *member;
-        TAILQ_FOREACH (member, &session->members, in_session)
-            member_give_start_rundown(member, member->joined_at_start);
-        enter_phase(session, SESSION_RUNNING, session->spec.duration);
-    }
-    if (session->phase == SESSION_RUNNING) {
-        bool overdue = time_now(CLOCK_MONOTONIC) >= session->deadline;
-        if (session->full || overdue || outlived_its_process(session))
-            begin_stopping(session, overdue ? "duration" : "stopped");
-    }
-    if (session->phase == SESSION_STOPPING && wait_is_over(session))
-        finish(session);
-    if (session->phase == SESSION_STOPPED)
-        return;
-
-    /* Watching wakes the loop whenever events arrive, so a session that has no need to does not. */
-    bool must_watch = session->phase != SESSION_RUNNING || session->spec.when_full == WHEN_FULL_STOP ||
-                      session->spec.ends_with_process;
-    session->watcher.changed = look_again;
-    if (must_watch)
-        watcher_start(&session->watcher, look_again);
-    if (session->deadline != INT64_MAX)
-        watcher_wake_after(&session->watcher, session->deadline - time_now(CLOCK_MONOTONIC));
-}
-
-static void look_again(struct watcher *watcher)
-{
-    WITH_STATE_LOCK;
-    advance(CONTAINER_OF(watcher, struct session, watcher));
 }
 
 static size_t rule_bytes(const struct session_spec *spec)
@@ -135,20 +38,31 @@ static size_t rule_bytes(const struct session_spec *spec)
     return bytes;
 }
 
-static bool has_room_for(const struct session_spec *spec, struct error *error)
+/* `replaced` is NULL, or the session whose place it would take. */
+static bool has_room_for(const struct session_spec *spec, const struct session *replaced, struct error *error)
 {
     size_t count = 1, bytes = sizeof(struct message) + rule_bytes(spec);
     const struct session *session;
     TAILQ_FOREACH (session, &sessions, link) {
-        count++;
-        bytes += session->phase <= SESSION_RUNNING ? rule_bytes(&session->spec) : 0;
+        count += session != replaced;
+        bytes += session != replaced && session->phase <= SESSION_RUNNING ? rule_bytes(&session->spec) : 0;
     }
-    if (count > LIMIT_SESSIONS)
-        return fail(error, ERROR_LIMIT, "there are %d sessions already, stopped ones included; delete one",
-                    LIMIT_SESSIONS);
+    if (!replaced && count > limits.sessions) {
+        refusal_count(REFUSAL_SESSIONS);
+        return fail(error, ERROR_LIMIT,
+                    "there are %zu sessions already, stopped ones included; delete one, or raise --max-sessions",
+                    count - 1);
+    }
     return bytes <= MESSAGE_MAX_BYTES ||
            fail(error, ERROR_LIMIT, "providers: the entries of all running sessions would take more than %zu bytes",
                 MESSAGE_MAX_BYTES);
+}
+
+/* The log of any other is only a queue. */
+static bool has_memory_for(const struct session_spec *spec, struct error *error)
+{
+    bool keeps_history = spec->store == STORE_MEMORY && !spec->transient;
+    return memory_admit(keeps_history ? MEMORY_HISTORY : MEMORY_WORK, FIRST_ROOM_BYTES, "a new session", error);
 }
 
 static bool takes_from(const struct session_spec *spec, const struct process *process)
@@ -166,16 +80,17 @@ static uint64_t code_keywords_of(const struct session_spec *spec)
     return keywords;
 }
 
-struct session *session_create(struct session_spec *spec, struct error *error)
+bool sessions_have_room(struct error *error)
 {
-    if (!has_room_for(spec, error)) {
-        session_spec_clear(spec);
-        return NULL;
-    }
+    return has_room_for(&(struct session_spec){0}, NULL, error);
+}
+
+static struct session *list_new(struct id id, const struct session_spec *spec)
+{
     struct session *session = allocate(sizeof *session);
     *session = (struct session){
         .references = 1,
-        .id = id_next('s'),
+        .id = id,
         .spec = *spec,
         .began = time_now(CLOCK_MONOTONIC),
         .created_at = clock_wall_now(),
@@ -184,54 +99,126 @@ struct session *session_create(struct session_spec *spec, struct error *error)
     TAILQ_INIT(&session->members);
     session_log_init(&session->log, spec->max_bytes, spec->when_full == WHEN_FULL_OVERWRITE);
     TAILQ_INSERT_TAIL(&sessions, session, link);
+    return session;
+}
 
+struct session *session_create_stopped(struct id id)
+{
+    struct session *session = list_new(id, &(struct session_spec){0});
+    session->phase = SESSION_STOPPED;
+    session->stopped_at = session->created_at;
+    return session;
+}
+
+void sessions_sort_by_age(void)
+{
+    for (struct session *session = TAILQ_FIRST(&sessions), *next; session; session = next) {
+        next = TAILQ_NEXT(session, link);
+        struct session *younger = TAILQ_FIRST(&sessions);
+        while (younger != session && younger->created_at <= session->created_at)
+            younger = TAILQ_NEXT(younger, link);
+        if (younger == session)
+            continue;
+        TAILQ_REMOVE(&sessions, session, link);
+        TAILQ_INSERT_BEFORE(younger, session, link);
+    }
+}
+
+struct session *session_create(struct session_spec *spec, struct error *error)
+{
+    if (!has_room_for(spec, NULL, error) || !has_memory_for(spec, error) ||
+        (spec->store == STORE_FILE && !new_files->have_room(error))) {
+        session_spec_clear(spec);
+        return NULL;
+    }
+    struct session *session = list_new(id_next('s'), spec);
+    if (spec->store == STORE_FILE) {
+        session->files = new_files;
+        session->files->create(session);
+    }
     struct process *process;
     TAILQ_FOREACH (process, processes_all(), link)
         if (takes_from(spec, process))
             member_join_at_start(session, process);
-    enter_phase(session, SESSION_STARTING, LIMIT_AGENT_WAIT);
-    send_rules(session);
-    advance(session);
+    if (session->recorder)
+        session->files->start(session->recorder);
+    session_begin(session);
+    session_renew_lease(session);
     return session;
 }
 
-struct session *session_find(const char *id, struct error *error)
+/* 0 if it does not answer to `key`; else the higher, the better. */
+static int rank(const struct session *session, const char *key)
 {
-    struct session *session;
-    TAILQ_FOREACH (session, &sessions, link)
-        if (strcmp(session->id.text, id) == 0)
-            return session;
-    error_set(error, ERROR_NOT_FOUND, "session: none has the id \"%.64s\"", id);
-    return NULL;
+    if (session->spec.tap)
+        return 0;
+    if (strcmp(session->id.text, key) == 0)
+        return 4;
+    /* Else a read-only token could take the name that a trigger or an admin's script uses. */
+    if (session->owner)
+        return 0;
+    bool is_named = session->spec.name && strcasecmp(session->spec.name, key) == 0;
+    return is_named ? 1 + (session->phase < SESSION_STOPPED) + (session->phase < SESSION_STOPPING) : 0;
 }
 
-void session_stop(struct session *session, const char *reason)
+struct session *session_find(const char *key, struct error *error)
 {
-    if (session->phase >= SESSION_STOPPING)
-        return;
-    begin_stopping(session, reason);
-    advance(session);
+    struct session *session, *best = NULL, *rival = NULL;
+    TAILQ_FOREACH (session, &sessions, link) {
+        int lead = rank(session, key) - (best ? rank(best, key) : 0);
+        rival = lead > 0 ? NULL : lead == 0 && best ? session : rival;
+        best = lead > 0 ? session : best;
+    }
+    if (rival)
+        error_set(error, ERROR_CONFLICT, "session: \"%.64s\" is the name of both %s and %s; use an id", key,
+                  best->id.text, rival->id.text);
+    else if (!best)
+        error_set(error, ERROR_NOT_FOUND, "session: none has the id or name \"%.64s\"", key);
+    return rival ? NULL : best;
 }
 
-void session_stop_now(struct session *session, const char *reason)
+bool session_change_entries(struct session *session, struct session_spec *change, struct error *error)
 {
-    if (session->phase < SESSION_STOPPING)
-        begin_stopping(session, reason);
-    if (session->phase == SESSION_STOPPING)
-        finish(session);
+    if (session->phase > SESSION_RUNNING)
+        return fail(error, ERROR_CONFLICT, "session: it has stopped, so its providers cannot change");
+    if (!has_room_for(change, session, error))
+        return false;
+    session_catch_up(session);
+    uint64_t code_before = session->code_keywords;
+    entries_swap(&session->spec, change);
+    session->code_keywords = code_keywords_of(&session->spec);
+    session->entries_serial++;
+    session->warnings_serial = 0;
+    warnings_clear(&session->warnings);
+    struct member *member;
+    TAILQ_FOREACH (member, &session->members, in_session)
+        member_forget_entries(member);
+    TAILQ_FOREACH (member, &session->members, in_session)
+        if (session->code_keywords & ~code_before)
+            member_renew_start_rundown(member);
+    session_send_rules(session);
+    return true;
 }
 
 void session_delete(struct session *session)
 {
-    session->spec.rundown = RUNDOWN_NONE;
-    session_stop_now(session, "deleted");
-    session->end_reason = "deleted";
+    session->deleted = true;
+    session_abandon(session);
+    /* A recorder sees to that itself, when it has closed its file. */
+    if (session->has_files && !session->recorder)
+        session->files->remove(session);
+    session_forget(session);
+}
+
+void session_forget(struct session *session)
+{
     bool worth_trimming = session->log.bytes + session->log.rundown_bytes >= TRIM_BYTES;
     session_log_discard(&session->log);
     if (worth_trimming)
         malloc_trim(0);
     TAILQ_REMOVE(&sessions, session, link);
     session->deleted = true;
+    watcher_stop(&session->lease);
     session_release(session);
     loop_announce_change();
 }
@@ -246,8 +233,13 @@ void session_release(struct session *session)
 {
     if (!session || --session->references > 0)
         return;
+    watcher_stop(&session->followers.lookout);
     session_log_destroy(&session->log);
+    if (session->recording)
+        session->files->release(session->recording);
+    free(session->error);
     session_spec_clear(&session->spec);
+    warnings_clear(&session->warnings);
     free(session->joined_late.items);
     free(session->unresponsive.items);
     free(session->cut_off.items);

@@ -1,19 +1,29 @@
 #include "server/sessions/spec.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
 #include "proto/units.h"
 #include "server/base/limits.h"
 #include "server/base/parse.h"
+#include "server/json/members.h"
 #include "server/json/writer.h"
+#include "server/sessions/entries.h"
 
 #define DEFAULT_MAX_BYTES (64 * MIB)
+#define DEFAULT_MAX_FILE_BYTES (1 * GIB)
 
-static const char *const store_names[] = {"memory"};
+/* By default a recording gives way an eighth at a time, in files of at most this size. */
+#define DEFAULT_FILES 8
+#define DEFAULT_ROTATE_BYTES (256 * MIB)
+
+static const char *const store_names[] = {"memory", "file"};
 static const char *const when_full_names[] = {"overwrite", "stop"};
 static const char *const rundown_names[] = {"none", "start", "end", "both"};
 static const char *const stubs_names[] = {"blocks", "individual"};
+
+const char *const session_keys[] = {"process", "name",         "providers",    "store", "max_bytes", "when_full",
+                                    "wait",    "duration",     "rundown",      "stubs", "stacks",    "idle_timeout",
+                                    "profile", "rotate_bytes", "rotate_after", NULL};
 
 bool parse_stubs_choice(const char *field, const char *text, int *stubs, struct error *error)
 {
@@ -38,169 +48,99 @@ bool parse_keywords(const char *field, const char *text, uint64_t *keywords, str
                 text);
 }
 
-/* Each of these readers leaves its result as it is if `value` is NULL. */
-
-static bool read_name(const char *field, const cJSON *value, const char **name, struct error *error)
-{
-    if (!value)
-        return true;
-    if (!cJSON_IsString(value))
-        return json_wrong_type(field, value, "a string", error);
-    *name = value->valuestring;
-    return schema_check_name(*name) == 0 ||
-           fail(error, ERROR_INVALID, "%s: a name has from 1 to %d bytes", field, RINGSIDE_MAX_NAME);
-}
-
-static bool read_choice(const cJSON *value, const char *const *words, size_t count, int *index, struct error *error)
-{
-    if (value && !cJSON_IsString(value))
-        return json_wrong_type(value->string, value, "a string", error);
-    return !value || parse_choice(value->string, value->valuestring, words, count, index, error);
-}
-
-static bool read_duration(const cJSON *value, int64_t least, int64_t most, const char *range, int64_t *duration,
-                          struct error *error)
-{
-    if (value && !cJSON_IsString(value))
-        return json_wrong_type(value->string, value, "a string with a unit, such as \"500ms\"", error);
-    return !value || (parse_duration(value->valuestring, duration) && *duration >= least && *duration <= most) ||
-           fail(error, ERROR_INVALID, "%s: \"%.64s\" is not a duration %s, such as \"500ms\"", value->string,
-                value->valuestring, range);
-}
-
-static bool read_max_bytes(const cJSON *value, uint64_t *bytes, struct error *error)
+static bool read_size(const cJSON *value, uint64_t least, uint64_t most, uint64_t *bytes, struct error *error)
 {
     char digits[JSON_NUMBER_TEXT_BYTES];
     const char *text = json_string_or_integer(value, digits);
     if (!text)
-        return !value || json_wrong_type("max_bytes", value, "a number", error);
-    return (parse_size(text, bytes) && *bytes >= LIMIT_SESSION_MIN_BYTES && *bytes <= LIMIT_SESSION_MAX_BYTES) ||
-           fail(error, ERROR_INVALID, "max_bytes: \"%.64s\" is not a size from %zu to %zu", text,
-                LIMIT_SESSION_MIN_BYTES, LIMIT_SESSION_MAX_BYTES);
+        return !value || json_wrong_type(value->string, value, "a number", error);
+    return (parse_size(text, bytes) && *bytes >= least && *bytes <= most) ||
+           fail(error, ERROR_INVALID, "%s: \"%.64s\" is not a size from %" PRIu64 " to %" PRIu64, value->string, text,
+                least, most);
 }
 
-static bool read_rule(const cJSON *entry, size_t index, struct rule *rule, struct error *error)
+static bool read_sizes(struct session_spec *spec, const cJSON *body, struct error *error)
 {
-    char field[64], digits[JSON_NUMBER_TEXT_BYTES];
-    char *key = field + snprintf(field, sizeof field, "providers[%zu]", index);
-    if (!json_check_object(field, entry, (const char *const[]){"name", "level", "keywords", NULL}, error))
+    const cJSON *max_bytes = json_member(body, "max_bytes");
+    const cJSON *rotate_bytes = json_member(body, "rotate_bytes"), *rotate_after = json_member(body, "rotate_after");
+    if (spec->store == STORE_MEMORY && (rotate_bytes || rotate_after))
+        return fail(error, ERROR_INVALID, "%s: only files rotate; add \"store\":\"file\"",
+                    rotate_bytes ? "rotate_bytes" : "rotate_after");
+    if (spec->store == STORE_MEMORY)
+        return read_size(max_bytes, LIMIT_SESSION_MIN_BYTES, LIMIT_SESSION_MAX_BYTES, &spec->max_bytes, error);
+    spec->max_bytes = DEFAULT_MAX_FILE_BYTES;
+    if (!read_size(max_bytes, LIMIT_RECORDING_MIN_BYTES, LIMIT_RECORDING_MAX_BYTES, &spec->max_bytes, error))
         return false;
-
-    stpcpy(key, ".name");
-    if (!read_name(field, json_member(entry, "name"), &rule->provider, error))
-        return false;
-
-    stpcpy(key, ".level");
-    const cJSON *value = json_member(entry, "level");
-    const char *text = json_string_or_integer(value, digits);
-    if (text ? !parse_level(field, text, &rule->level, error)
-             : value && !json_wrong_type(field, value, "a string", error))
-        return false;
-
-    stpcpy(key, ".keywords");
-    value = json_member(entry, "keywords");
-    text = json_string_or_integer(value, digits);
-    return text ? parse_keywords(field, text, &rule->keywords, error)
-                : !value || json_wrong_type(field, value, "a string", error);
-}
-
-static void add_rule(struct session_spec *spec, struct rule rule)
-{
-    rule.provider = copy_string(rule.provider ? rule.provider : "*");
-    rule.wait_ms = (unsigned)((spec->wait + MILLISECOND - 1) / MILLISECOND);
-    ARRAY_APPEND(&spec->rules, rule);
-}
-
-static bool read_rules(struct session_spec *spec, const cJSON *providers, struct error *error)
-{
-    if (!providers) {
-        add_rule(spec, (struct rule){0});
-        return true;
-    }
-    if (!cJSON_IsArray(providers))
-        return json_wrong_type("providers", providers, "an array", error);
-    int count = cJSON_GetArraySize(providers);
-    if (count == 0 || count > LIMIT_SESSION_PROVIDERS)
-        return fail(error, ERROR_INVALID, "providers: give from 1 to %d entries, or leave the key out to take all",
-                    LIMIT_SESSION_PROVIDERS);
-    const cJSON *entry;
-    cJSON_ArrayForEach (entry, providers) {
-        struct rule rule = {0};
-        if (!read_rule(entry, spec->rules.count, &rule, error))
-            return false;
-        add_rule(spec, rule);
-    }
-    return true;
+    spec->rotate_bytes = MIN(spec->max_bytes / DEFAULT_FILES, DEFAULT_ROTATE_BYTES);
+    /* To overwrite is to delete a whole file, so there must be room for two. */
+    uint64_t largest = spec->when_full == WHEN_FULL_OVERWRITE ? spec->max_bytes / 2 : spec->max_bytes;
+    return read_size(rotate_bytes, LIMIT_RECORDING_FILE_MIN_BYTES, largest, &spec->rotate_bytes, error) &&
+           json_read_duration(NULL, rotate_after, 10 * MILLISECOND, LIMIT_SESSION_DURATION, "from 10ms to a year",
+                              &spec->rotate_after, error);
 }
 
 bool session_spec_parse(struct session_spec *spec, const cJSON *body, struct error *error)
 {
-    static const char *const keys[] = {"process", "providers", "store",   "max_bytes", "when_full",
-                                       "wait",    "duration",  "rundown", "stubs",     NULL};
     *spec = (struct session_spec){.max_bytes = DEFAULT_MAX_BYTES, .rundown = RUNDOWN_BOTH};
-    const char *process = NULL;
-    int store;
+    const char *name = NULL, *process = NULL;
     bool valid =
-        json_check_object(NULL, body, keys, error) &&
-        read_name("process", json_member(body, "process"), &process, error) &&
-        read_choice(json_member(body, "store"), store_names, COUNT_OF(store_names), &store, error) &&
-        read_max_bytes(json_member(body, "max_bytes"), &spec->max_bytes, error) &&
-        read_choice(json_member(body, "when_full"), when_full_names, COUNT_OF(when_full_names), &spec->when_full,
-                    error) &&
-        read_duration(json_member(body, "wait"), 0, RULE_MAX_WAIT_MS * MILLISECOND, "of at most 1s", &spec->wait,
-                      error) &&
-        read_duration(json_member(body, "duration"), MILLISECOND, LIMIT_SESSION_DURATION, "from 1ms to a year",
-                      &spec->duration, error) &&
-        read_choice(json_member(body, "rundown"), rundown_names, COUNT_OF(rundown_names), &spec->rundown, error) &&
-        read_choice(json_member(body, "stubs"), stubs_names, COUNT_OF(stubs_names), &spec->stubs, error) &&
-        read_rules(spec, json_member(body, "providers"), error);
+        json_check_object(NULL, body, session_keys, error) &&
+        json_read_name(NULL, json_member(body, "name"), &name, error) &&
+        json_read_name(NULL, json_member(body, "process"), &process, error) &&
+        json_read_choice(NULL, json_member(body, "store"), store_names, COUNT_OF(store_names), &spec->store, error) &&
+        json_read_choice(NULL, json_member(body, "when_full"), when_full_names, COUNT_OF(when_full_names),
+                         &spec->when_full, error) &&
+        read_sizes(spec, body, error) &&
+        json_read_duration(NULL, json_member(body, "wait"), 0, RULE_MAX_WAIT_MS * MILLISECOND, "of at most 1s",
+                           &spec->wait, error) &&
+        json_read_duration(NULL, json_member(body, "duration"), MILLISECOND, LIMIT_SESSION_DURATION,
+                           "from 1ms to a year", &spec->duration, error) &&
+        json_read_duration(NULL, json_member(body, "idle_timeout"), SECOND, LIMIT_SESSION_DURATION, "from 1s to a year",
+                           &spec->idle_timeout, error) &&
+        json_read_choice(NULL, json_member(body, "rundown"), rundown_names, COUNT_OF(rundown_names), &spec->rundown,
+                         error) &&
+        json_read_choice(NULL, json_member(body, "stubs"), stubs_names, COUNT_OF(stubs_names), &spec->stubs, error) &&
+        json_read_boolean(NULL, json_member(body, "stacks"), &spec->stacks, error) &&
+        profile_options_parse(&spec->profile, json_member(body, "profile"), error) &&
+        entries_parse(spec, json_member(body, "providers"), error);
+    spec->name = name ? copy_string(name) : NULL;
+    spec->process = process ? copy_string(process) : NULL;
     if (!valid)
         session_spec_clear(spec);
-    else if (process)
-        spec->process = copy_string(process);
     return valid;
 }
 
 void session_spec_clear(struct session_spec *spec)
 {
-    for (size_t i = 0; i < spec->rules.count; i++)
-        free((char *)spec->rules.items[i].provider);
-    free(spec->rules.items);
+    entries_clear(spec);
+    free(spec->name);
     free(spec->process);
     *spec = (struct session_spec){0};
 }
 
-static void write_duration(struct buffer *json, const char *key, int64_t duration)
-{
-    int64_t unit = duration % MILLISECOND ? 1 : duration % SECOND || duration == 0 ? MILLISECOND : SECOND;
-    char text[32];
-    snprintf(text, sizeof text, "%" PRId64 "%s", duration / unit, unit == 1 ? "ns" : unit == SECOND ? "s" : "ms");
-    json_string(json, key, text);
-}
-
 void session_spec_write(struct buffer *json, const struct session_spec *spec)
 {
+    json_string(json, "name", spec->name);
     json_string(json, "process", spec->process);
-    json_begin_array(json, "providers");
-    for (size_t i = 0; i < spec->rules.count; i++) {
-        const struct rule *rule = &spec->rules.items[i];
-        json_begin_object(json, NULL);
-        json_string(json, "name", rule->provider);
-        json_string(json, "level", level_names[rule->level ? rule->level : RINGSIDE_LEVEL_VERBOSE]);
-        json_address(json, "keywords", rule->keywords);
-        json_end_object(json);
-    }
-    json_end_array(json);
-    json_string(json, "store", store_names[0]);
+    entries_write(json, spec);
+    json_string(json, "store", store_names[spec->store]);
     json_unsigned(json, "max_bytes", spec->max_bytes);
     json_string(json, "when_full", when_full_names[spec->when_full]);
-    write_duration(json, "wait", spec->wait);
+    if (spec->rotate_bytes)
+        json_unsigned(json, "rotate_bytes", spec->rotate_bytes);
+    if (spec->rotate_after)
+        json_duration(json, "rotate_after", spec->rotate_after);
+    json_duration(json, "wait", spec->wait);
     if (spec->duration)
-        write_duration(json, "duration", spec->duration);
+        json_duration(json, "duration", spec->duration);
     else
         json_null(json, "duration");
+    if (spec->idle_timeout)
+        json_duration(json, "idle_timeout", spec->idle_timeout);
+    profile_options_write(json, &spec->profile);
     json_string(json, "rundown", rundown_names[spec->rundown]);
     json_string(json, "stubs", stubs_names[spec->stubs]);
+    json_boolean(json, "stacks", spec->stacks);
 }
 
 bool session_spec_takes(const struct session_spec *spec, const char *provider, enum ringside_level level,

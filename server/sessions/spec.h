@@ -5,6 +5,13 @@
 #include "proto/rule.h"
 #include "server/base/allocate.h"
 #include "server/json/reader.h"
+#include "server/sampling/options.h"
+#include "server/sessions/gate.h"
+
+enum store {
+    STORE_MEMORY,
+    STORE_FILE,
+};
 
 enum when_full {
     WHEN_FULL_OVERWRITE,
@@ -24,18 +31,38 @@ enum stubs_choice {
     STUBS_INDIVIDUAL,
 };
 
+struct intake_event;
+
+/* Takes a session's events in place of its log, on whichever thread delivers them, under the state lock. */
+struct session_tap {
+    void (*take)(struct session_tap *tap, struct event_type *type, const struct intake_event *events, size_t count);
+};
+
 struct session_spec {
+    char *name;                  /* a label; may be NULL */
     char *process;               /* an id, pid or name; NULL: all */
     ARRAY_OF(struct rule) rules; /* never empty; it owns their patterns */
+    ARRAY_OF(struct gate) gates; /* one for each rule */
+    bool gated;                  /* some gate is not open, or there is a tap */
+    struct session_tap *tap;     /* a session with one is the server's own, and clients do not see it */
+    int store;
     uint64_t max_bytes;
+    uint64_t rotate_bytes; /* these two are for files */
+    int64_t rotate_after;  /* 0: never */
     int when_full;
     int64_t wait;
-    int64_t duration; /* 0: until it is stopped */
+    int64_t duration;     /* 0: until it is stopped */
+    int64_t idle_timeout; /* 0: it stays until it is deleted */
     int rundown;
     int stubs;
+    bool stacks; /* its events carry their writers' stacks */
+    struct profile_options profile;
     bool transient;         /* it has one reader, and ends when that one leaves */
     bool ends_with_process; /* `process` is an id, and the session stops when that process has exited */
 };
+
+/* Of a body. It ends in NULL. */
+extern const char *const session_keys[];
 
 /* On failure there is nothing to clear. */
 bool session_spec_parse(struct session_spec *spec, const cJSON *body, struct error *error);

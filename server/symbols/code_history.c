@@ -48,15 +48,17 @@ void code_history_add(struct code_history *history, struct code_range *range)
     if (!anchor) {
         anchor = allocate_zeroed(sizeof *anchor);
         anchor->key.start = address;
-        if (!span_tree_reserve(anchors))
-            out_of_memory();
+        while (!span_tree_reserve(anchors))
+            allocate_draw_on_reserve();
         span_tree_insert(anchors, &anchor->key);
         history->alignments |= address & -address;
     }
     queue_push(&anchor->ranges, range);
 }
 
-static const struct code_range *find_at_anchor(const struct anchor *anchor, uint64_t address, int64_t time)
+/* The first range there that was loaded at some moment from `time` to `until`. */
+static const struct code_range *find_at_anchor(const struct anchor *anchor, uint64_t address, int64_t time,
+                                               int64_t until)
 {
     if (!anchor)
         return NULL;
@@ -68,22 +70,28 @@ static const struct code_range *find_at_anchor(const struct anchor *anchor, uint
         else
             high = middle;
     }
-    const struct code_range *range = low < anchor->ranges.end ? anchor->ranges.items[low] : NULL;
-    return range && range->loaded <= time && address - range->span.start < range->span.size ? range : NULL;
+    for (; low < anchor->ranges.end && anchor->ranges.items[low]->loaded <= until; low++)
+        if (address - anchor->ranges.items[low]->span.start < anchor->ranges.items[low]->span.size)
+            return anchor->ranges.items[low];
+    return NULL;
 }
 
 const struct code_range *code_history_find(const struct code_history *history, bool stub, uint64_t address,
-                                           int64_t time)
+                                           int64_t time, int64_t until)
 {
     const struct span_tree *anchors = &history->anchors[stub];
     if (anchors->count == 0)
         return NULL;
-    const struct code_range *range = NULL;
-    for (uint64_t left = history->alignments; left && !range; left &= left - 1) {
-        uint64_t alignment = left & -left;
-        range = find_at_anchor(span_tree_starting_at(anchors, (address & -alignment) | alignment), address, time);
+    const struct code_range *first = NULL;
+    for (uint64_t left = history->alignments;; left &= left - 1) {
+        uint64_t alignment = left & -left; /* the last is 0, and so is its anchor */
+        const struct code_range *range =
+            find_at_anchor(span_tree_starting_at(anchors, (address & -alignment) | alignment), address, time, until);
+        first = range ? range : first;
+        until = range ? range->loaded - 1 : until;
+        if (until < time || left == 0)
+            return first;
     }
-    return range ? range : find_at_anchor(span_tree_starting_at(anchors, 0), address, time);
 }
 
 static void forget_oldest(struct code_history *history)

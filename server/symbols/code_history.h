@@ -24,8 +24,9 @@ struct code_history {
 /* Takes the range. It was unloaded no earlier than any before it. */
 void code_history_add(struct code_history *history, struct code_range *range);
 
+/* The first range at that address that was loaded at some moment from `time` to `until`, or NULL. */
 const struct code_range *code_history_find(const struct code_history *history, bool stub, uint64_t address,
-                                           int64_t time);
+                                           int64_t time, int64_t until);
 
 void code_history_trim(struct code_history *history, size_t max_bytes);
 void code_history_clear(struct code_history *history);

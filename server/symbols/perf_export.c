@@ -9,10 +9,13 @@
 #include "proto/perf_files.h"
 #include "server/base/limits.h"
 
-static void write_line(struct buffer *text, uint64_t start, uint64_t end, const struct code_range *range)
+/* No address is written twice: after a lost change a stub may reach out of its block, or have none. */
+static void write_line(struct buffer *text, uint64_t *written, uint64_t end, const struct code_range *range)
 {
+    uint64_t start = MAX(range->span.start, *written);
     if (end <= start)
         return;
+    *written = end;
     char *at = perf_map_write_span(buffer_reserve(text, PERF_MAP_MAX_LINE), (struct span){start, end - start}, false);
     buffer_end_at(text, perf_map_write_name(at, code_range_name(range)));
 }
@@ -20,15 +23,15 @@ static void write_line(struct buffer *text, uint64_t start, uint64_t end, const 
 void perf_map_export(struct buffer *text, const struct code_snapshot *snapshot)
 {
     const struct code_range *const *ranges = snapshot->ranges.items;
+    uint64_t written = 0;
     for (size_t i = 0; i < snapshot->ranges.count;) {
         const struct code_range *outer = ranges[i++];
-        uint64_t from = outer->span.start, end = span_end(&outer->span);
+        uint64_t end = span_end(&outer->span);
         for (; i < snapshot->ranges.count && code_range_is_stub(ranges[i]) && ranges[i]->span.start < end; i++) {
-            write_line(text, from, ranges[i]->span.start, outer);
-            from = span_end(&ranges[i]->span);
-            write_line(text, ranges[i]->span.start, from, ranges[i]);
+            write_line(text, &written, ranges[i]->span.start, outer);
+            write_line(text, &written, span_end(&ranges[i]->span), ranges[i]);
         }
-        write_line(text, from, end, outer);
+        write_line(text, &written, end, outer);
     }
 }
 
@@ -48,8 +51,8 @@ static uint64_t bytes_loaded_before(struct span_tree *open_ended, const struct c
     const struct code_range *earlier = span_tree_starting_at(open_ended, range->span.start);
     if (earlier)
         span_tree_remove(open_ended, &earlier->span);
-    if (!span_tree_reserve(open_ended))
-        out_of_memory();
+    while (!span_tree_reserve(open_ended))
+        allocate_draw_on_reserve();
     span_tree_insert(open_ended, (struct span *)&range->span);
     bool rebound = earlier && earlier->id == range->id && earlier->unloaded == range->loaded;
     return rebound ? MIN(earlier->span.size, range->span.size) : 0;

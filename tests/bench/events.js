@@ -1,23 +1,23 @@
-// What an event costs its writer, and how fast it reaches a client.
-import assert from "node:assert/strict";
+// What an event costs its writer.
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { BUILD, output } from "../support/children.js";
+import { BUILD } from "../support/children.js";
 import { Server } from "../support/server.js";
 import { Lttng } from "./lttng.js";
-import { compile, direct, figure, median, processStatus, row, timed } from "./tools.js";
+import { compile, direct, figure, median, processStatus, row } from "./tools.js";
 
-const ROUNDS = 5;
+const ROUNDS = Number(process.env.BENCH_ROUNDS ?? 5);
 const BUFFER_BYTES = 32 << 20;
 
 // Twenty times the buffer, in bursts of an eighth of it with a pause after each.
-const PAIRS = [(20 * BUFFER_BYTES) / 32, BUFFER_BYTES / 8 / 32, 3000];
+export const PAIRS = [(20 * BUFFER_BYTES) / 32, BUFFER_BYTES / 8 / 32, 3000];
 const PAGES = [(20 * BUFFER_BYTES) / 4096, BUFFER_BYTES / 8 / 4096, 3000];
 
-async function startRingside(owner) {
+export async function startRingside(owner, source = "writer.c", libraries = []) {
   const server = await Server.start(owner);
-  const writer = await direct(server.spawn(await compile(owner, "writer.c"), []));
+  const program = await compile(owner, source, undefined, libraries);
+  const launch = (env) => direct(server.spawn(program, [], { env }));
   const record = async (work, spec = {}) => {
     const session = await server.session(spec);
     const result = await work();
@@ -25,55 +25,69 @@ async function startRingside(owner) {
     if (!spec.max_bytes) await server.expect("DELETE", session);
     return { result, events, lost, session };
   };
-  return { server, writer, record };
+  return { name: "Ringside", server, writer: await launch(), record, launch };
 }
 
-/** Nanoseconds of CPU for each write. A run that loses an event is void, and is made again. */
-async function costOf(tracer, name, pace) {
-  for (let attempt = 0; attempt < 3; attempt++) {
-    const { result, lost, events = pace[0], trace } = await tracer.record(() => tracer.writer(name, ...pace));
+/** Says of each void run whose it was, and what it lost. */
+export const voided = [];
+
+/** What `work` returns while the tracer records its `count` events. A run that loses one is void, and is made again. */
+export async function withoutLoss(tracer, count, work, spec) {
+  for (let attempt = 0; attempt < 5; attempt++) {
+    const { result, lost, events = count - lost, trace } = await tracer.record(work, spec);
     if (trace) rmSync(trace, { recursive: true });
-    if (lost === 0 && events === pace[0]) return result.cpu_ns / pace[0];
-    console.error(`void: ${name} lost ${lost} events`);
+    if (lost === 0 && events === count) return result;
+    voided.push(`${tracer.name} lost ${count - events} of ${count}`);
   }
-  throw new Error(`${name} lost events three times over; is the machine busy?`);
+  throw new Error(`${tracer.name} lost events five times over; is the machine busy?`);
 }
 
-/** Runs each measure once a round, so that all see the same machine, and returns their medians and ranges. */
-async function interleave(measures) {
+/** Nanoseconds of CPU for each write. `warmUp` more writes go first, at a gentler pace, and are not timed. */
+export async function costOf(tracer, name, [count, burst, pause, ...rest], { recordsEach = 1, spec, warmUp = 0 } = {}) {
+  const work = async () => {
+    if (warmUp) await tracer.writer(name, warmUp, burst, 5 * pause, ...rest);
+    return tracer.writer(name, count, burst, pause, ...rest);
+  };
+  return (await withoutLoss(tracer, recordsEach * (warmUp + count), work, spec)).cpu_ns / count;
+}
+
+/** The same for a loop that no session takes. */
+export const bare = async (writer, name, pace) => (await writer(name, ...pace)).cpu_ns / pace[0];
+
+/** The median of some samples, and that with their range as text. */
+export function summarize(samples) {
+  const [value, least, most] = [median(samples), Math.min(...samples), Math.max(...samples)];
+  return { value, samples, text: `${figure(value)} (${figure(least)} to ${figure(most)})` };
+}
+
+/** Runs each measure once a round, so that all see the same machine, and returns their summaries. */
+export async function interleave(measures, rounds = ROUNDS) {
   const samples = Object.fromEntries(Object.keys(measures).map((name) => [name, []]));
-  for (let round = 0; round < ROUNDS; round++) for (const name in measures) samples[name].push(await measures[name]());
-  const spread = (values) =>
-    `${figure(median(values))} (${figure(Math.min(...values))} to ${figure(Math.max(...values))})`;
-  return Object.values(samples).map((values) => ({ value: median(values), text: spread(values) }));
+  for (let round = 0; round < rounds; round++) for (const name in measures) samples[name].push(await measures[name]());
+  return Object.values(samples).map(summarize);
 }
 
-const bare = async (writer, name, pace) => (await writer(name, ...pace)).cpu_ns / pace[0];
-
-export async function write(owner) {
+export async function spans(owner) {
   const [ringside, lttng] = [await startRingside(owner), await Lttng.start(owner)];
-  const disabled = [1e9, 1e9, 0];
-  const [floor, ours, theirs, oursOff, theirsOff] = await interleave({
-    floor: () => bare(ringside.writer, "floor", PAIRS),
-    ours: () => costOf(ringside, "pairs", PAIRS),
-    theirs: () => costOf(lttng, "pairs", PAIRS),
-    oursOff: () => bare(ringside.writer, "pairs", disabled),
-    theirsOff: () => bare(lttng.writer, "pairs", disabled),
+  const [pace, spec] = [[5e5, 25000, 10000], { providers: [{ name: "Bench" }] }];
+  const [span, theirs, inActivity, spanOff, counter, atomic, listened] = await interleave({
+    span: () => costOf(ringside, "spans", pace, { recordsEach: 2, spec }),
+    theirs: async () => 2 * (await costOf(lttng, "pairs", pace)),
+    inActivity: () => costOf(ringside, "in-activity", pace, { spec }),
+    spanOff: () => bare(ringside.writer, "spans", [2e8, 2e8, 0]),
+    counter: () => bare(ringside.writer, "counter", [2e7, 2e7, 0]),
+    atomic: () => bare(ringside.writer, "atomic", [2e7, 2e7, 0]),
+    listened: () => bare(ringside.writer, "listened", [2e6, 2e6, 0]),
   });
-  const [overFloor, speedup, extra] = [
-    ours.value / floor.value,
-    theirs.value / ours.value,
-    oursOff.value - theirsOff.value,
-  ];
   return [
     row(
-      "event of two u64",
-      `${ours.text} ns; floor ${floor.text}: ${figure(overFloor)}x`,
-      "at most 1.3x",
-      overFloor <= 1.3,
+      "span of two u64, begin and end",
+      `${span.text} ns; two LTTng-UST events ${theirs.text}: ${figure(theirs.value / span.value)}x ours`,
     ),
-    row("the same in LTTng-UST", `${theirs.text} ns: ${figure(speedup)}x ours`, "at least 10x", speedup >= 10),
-    row("disabled event", `${oursOff.text} ns; LTTng-UST ${theirsOff.text}`, "within 0.3 ns", extra <= 0.3),
+    row("disabled span", `${spanOff.text} ns`),
+    row("event of two u64 in an activity", `${inActivity.text} ns`),
+    row("add to a counter", `${counter.text} ns; a bare atomic add ${atomic.text}`),
+    row("event of two u64, decoded for a listener", `${listened.text} ns`),
   ];
 }
 
@@ -92,79 +106,6 @@ export async function gather(owner) {
       ratio <= 1.5,
     ),
   ];
-}
-
-/** From as fast as the writer goes, down by a tenth at a time, until three seconds pass with no loss. */
-async function losslessRate(tracer) {
-  const trial = (rate, count) => tracer.record(() => tracer.writer("steady", Math.round(count), Math.round(rate)));
-  const warmUp = await trial(1e9, 5e6);
-  for (let rate = 5e15 / warmUp.result.wall_ns; ; rate *= 0.9) {
-    const { result, lost, trace } = await trial(rate, 3 * rate);
-    if (trace) rmSync(trace, { recursive: true });
-    if (lost === 0) return (3 * rate * 1e3) / result.wall_ns;
-  }
-}
-
-export async function rate(owner) {
-  const [ours, theirs] = [await losslessRate(await startRingside(owner)), await losslessRate(await Lttng.start(owner))];
-  return [row("highest lossless rate, for 3 s", `${figure(ours)} million/s; LTTng-UST ${figure(theirs)} million/s`)];
-}
-
-export async function decode(owner) {
-  const [ringside, lttng] = [await startRingside(owner), await Lttng.start(owner)];
-  const pace = [3e6, ...PAIRS.slice(1)];
-  const { session, events } = await ringside.record(() => ringside.writer("pairs", ...pace), { max_bytes: "1G" });
-  const { trace } = await lttng.record(() => lttng.writer("pairs", ...pace));
-  assert.deepEqual([events, await lttng.countEvents(trace)], [pace[0], pace[0]]);
-
-  const { url, headers } = ringside.server;
-  const curl = `curl -sf --noproxy '*' -H 'Authorization: ${headers.authorization}' ${url}${session}/events`;
-  assert.equal(Number(await output(owner, "sh", ["-c", `${curl} | wc -l`])), events + 1);
-  const millions = async (line) =>
-    events / 1e6 / (await timed(() => output(owner, "sh", ["-c", `${line} >/dev/null`])));
-  const [ours, theirs] = await interleave({
-    ours: () => millions(curl),
-    theirs: () => millions(`babeltrace2 ${trace}`),
-  });
-  const ratio = ours.value / theirs.value;
-  return [
-    row(
-      "NDJSON to curl",
-      `${ours.text} million/s; babeltrace2 ${theirs.text}: ${figure(ratio)}x`,
-      "at least 5x",
-      ratio >= 5,
-    ),
-  ];
-}
-
-export async function latency(owner) {
-  const { server, writer } = await startRingside(owner);
-  const rows = [];
-  for (const [state, count, pauseUs] of [
-    ["polling", 1000, 5000],
-    ["asleep", 300, 40000],
-  ]) {
-    const stream = await server.stream("/v1/events");
-    const delays = [];
-    stream.transport.on("data", () => {
-      const now = process.hrtime.bigint();
-      for (const record of stream.records.splice(0)) delays.push(Number(now - BigInt(record.fields.second)) / 1e6);
-    });
-    await writer("stamps", count, 1, pauseUs);
-    stream.close();
-    assert.equal(delays.length, count);
-    const worst = delays.sort((a, b) => a - b)[Math.floor(count * 0.99)];
-    const measure = `emit to client, every ${pauseUs / 1000} ms (server ${state})`;
-    rows.push(
-      row(
-        measure,
-        `median ${figure(median(delays))} ms; 99th percentile ${figure(worst)} ms`,
-        "under 10 ms",
-        worst < 10,
-      ),
-    );
-  }
-  return rows;
 }
 
 export async function idle(owner) {

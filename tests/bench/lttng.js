@@ -5,13 +5,16 @@ import { Child, makeFolder, onCleanup, output, run, waitFor } from "../support/c
 import { compile, direct } from "./tools.js";
 
 export class Lttng {
-  static async start(owner) {
+  name = "LTTng-UST";
+
+  static async start(owner, source = "writer.c", libraries = []) {
     const folder = makeFolder(owner);
     const lttng = Object.assign(new Lttng(), { owner, folder, env: { LTTNG_HOME: folder }, sessions: 0 });
     // Root's daemon always takes the system's folder, whatever LTTNG_HOME says.
     if (process.getuid() === 0 && existsSync("/var/run/lttng/client-lttng-sessiond"))
       throw new Error("a system LTTng session daemon may be running; run the benchmark as another user");
     const daemon = new Child(owner, "lttng-sessiond", ["--no-kernel"], { env: lttng.env });
+    lttng.daemon = daemon;
     onCleanup(owner, () => {
       daemon.kill("SIGTERM");
       return daemon.wait();
@@ -20,7 +23,7 @@ export class Lttng {
       "lttng-sessiond",
       async () => (await run(owner, "lttng", ["--no-sessiond", "list"], { env: lttng.env })).status === 0,
     );
-    const program = await compile(owner, "writer.c", ["-DWITH_LTTNG", "-llttng-ust", "-ldl"]);
+    const program = await compile(owner, source, ["-DWITH_LTTNG", "-llttng-ust", "-ldl"], libraries);
     lttng.writer = await direct(new Child(owner, program, [], { env: lttng.env }));
     return lttng;
   }

@@ -20,10 +20,10 @@ static inline void sleep_ns(int64_t duration)
     nanosleep(&(struct timespec){duration / 1000000000, duration % 1000000000}, NULL);
 }
 
-/* A command is a word and up to three numbers. */
+/* A command is a word and up to four numbers. */
 struct bench_command {
     char name[32];
-    long numbers[3];
+    long numbers[4];
 };
 
 static inline int read_command(struct bench_command *command)
@@ -33,7 +33,7 @@ static inline int read_command(struct bench_command *command)
     if (!fgets(line, sizeof line, stdin))
         return 0;
     snprintf(command->name, sizeof command->name, "%s", strsep(&rest, " \n"));
-    for (int i = 0; i < 3; i++)
+    for (int i = 0; i < 4; i++)
         command->numbers[i] = rest ? strtol(rest, &rest, 10) : 0;
     return 1;
 }

@@ -1,24 +1,35 @@
 // What the benchmarks share. They use an installed build, as a user's program would.
-import { readdirSync, readFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { BUILD, makeFolder, output, SOURCE } from "../support/children.js";
+import { ofThreads } from "../support/proc.js";
 
 export const median = (values) => [...values].sort((a, b) => a - b)[values.length >> 1];
 
 /** Three significant digits. */
 export const figure = (value) => Number(value.toPrecision(3)).toLocaleString("en", { maximumFractionDigits: 6 });
 
-/** A row of the report. `holds` is undefined where there is no target. */
-export const row = (measure, result, target = "", holds = undefined) => ({ measure, result, target, holds });
+/** A row of the report. `holds` is undefined where there is no target. `data` is only saved. */
+export const row = (measure, result, target = "", holds = undefined, data = undefined) => ({
+  measure,
+  result,
+  target,
+  holds,
+  data,
+});
 
 /** Builds a program of this folder against the installed shared library, or with other flags. */
-export async function compile(owner, source, flags) {
+export async function compile(owner, source, flags, libraries = []) {
   const program = join(makeFolder(owner), source.replace(".c", ""));
   const env = { PKG_CONFIG_PATH: join(BUILD, "lib/pkgconfig") };
   const ringside = async () =>
     (await output(owner, "pkg-config", ["--cflags", "--libs", "ringside"], { env })).trim().split(" ");
   const common = ["-O2", "-g", "-D_GNU_SOURCE", `-I${SOURCE}`, join(SOURCE, "tests/bench", source), "-o", program];
-  await output(owner, "cc", [...common, ...(flags ?? [...(await ringside()), `-Wl,-rpath,${BUILD}/lib`])]);
+  await output(owner, "cc", [
+    ...common,
+    ...(flags ?? [...(await ringside()), `-Wl,-rpath,${BUILD}/lib`]),
+    ...libraries,
+  ]);
   return program;
 }
 
@@ -41,9 +52,9 @@ export async function timed(work) {
 
 /** The sum of a field of /proc/PID/status over all threads, or, for a size, its value in bytes. */
 export function processStatus(pid, field) {
-  const read = (path) => [...readFileSync(path, "utf8").matchAll(new RegExp(`${field}:\\s+(\\d+)( kB)?`, "g"))];
-  const [[, value, unit]] = read(`/proc/${pid}/status`);
+  const find = (status) => [...status.matchAll(new RegExp(`${field}:\\s+(\\d+)( kB)?`, "g"))];
+  const [[, value, unit]] = find(readFileSync(`/proc/${pid}/status`, "utf8"));
   if (unit) return value * 1024;
-  const matches = readdirSync(`/proc/${pid}/task`).flatMap((tid) => read(`/proc/${pid}/task/${tid}/status`));
+  const matches = ofThreads(pid, "status").flatMap(find);
   return matches.reduce((sum, match) => sum + Number(match[1]), 0);
 }

@@ -26,7 +26,13 @@ struct command {
     long long (*run)(char **words);
 };
 
-extern const struct command event_commands[], code_commands[], host_commands[];
+extern const struct command event_commands[], code_commands[], host_commands[], pgo_commands[];
+
+/* Only some actors have these, so that their providers are not in every test's sessions. */
+extern __attribute__((weak)) const struct command span_commands[], listener_commands[], coarse_commands[];
+
+/* And only tests/fault-actor has these. */
+extern __attribute__((weak)) const struct command work_commands[], vandal_commands[];
 
 static inline uint64_t number(const char *word)
 {

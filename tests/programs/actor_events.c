@@ -1,6 +1,7 @@
 /* Commands that write events. */
 #include <errno.h>
 #include <math.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/time.h>
@@ -116,7 +117,7 @@ static long long nest(char **words)
     return opened;
 }
 
-/* define PROVIDER EVENT FIELD: defines an event at run time, writes it once with the value 5, and destroys it. */
+/* define PROVIDER EVENT FIELD [LEVEL]: defines an event at run time, writes it with the value 5, and destroys it. */
 static long long define(char **words)
 {
     struct ringside_provider *provider = ringside_provider_create(words[0]);
@@ -125,12 +126,30 @@ static long long define(char **words)
     struct ringside_field field = {RINGSIDE_TYPE_U8, words[2]};
     struct ringside_event_options options = {
         .size = sizeof options, .name = words[1], .id = 9, .fields = &field, .field_count = 1};
+    options.level = (enum ringside_level)number(words[3]);
     struct ringside_event *event = ringside_event_create(provider, &options);
     int result = event ? ringside_write(event, "\5", 1) : -errno;
     if (event && (ringside_event_create(provider, &options) || errno != EEXIST))
         abort();
     ringside_provider_destroy(provider);
     return result;
+}
+
+/* define-many: defines events until one is refused, and writes the last. Returns how many there are. */
+static long long define_many(char **words)
+{
+    (void)words;
+    struct ringside_provider *provider = ringside_provider_create("Test-Many");
+    struct ringside_event *last = NULL;
+    for (uint32_t count = 0;; count++) {
+        char name[16];
+        snprintf(name, sizeof name, "e%u", count);
+        struct ringside_event_options options = {.size = sizeof options, .name = name, .id = count};
+        struct ringside_event *event = ringside_event_create(provider, &options);
+        if (!event)
+            return errno == ENOSPC && ringside_write(last, "", 0) == 0 ? (long long)count : -1;
+        last = event;
+    }
 }
 
 /* The text of a `padded` event follows from its numbers, so a test can tell whether it is intact. */
@@ -183,8 +202,11 @@ static long long signals(char **words)
 {
     with_padding = true;
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = emit_in_handler, .sa_flags = SA_RESTART}, NULL);
-    setitimer(ITIMER_REAL, &(struct itimerval){{0, 50}, {0, 50}}, NULL);
+    /* Each writes once while there is sure to be room. */
     uint64_t count = 0;
+    emit_one(0, count++);
+    raise(SIGALRM);
+    setitimer(ITIMER_REAL, &(struct itimerval){{0, 50}, {0, 50}}, NULL);
     while (handler_count < number(words[0]))
         emit_one(0, count++);
     signal(SIGALRM, SIG_IGN);
@@ -237,12 +259,13 @@ static long long abandon_in_thread(char **words)
     return 0;
 }
 
-static atomic_size_t idle_count;
+static size_t idle_count;
+static sem_t has_written; /* a loop that yields would lose a time slice for each thread on a busy machine */
 
 static void *write_and_idle(void *thread)
 {
     RINGSIDE_EMIT(test, numbered, (uintptr_t)thread, 0);
-    idle_count++;
+    sem_post(&has_written);
     for (;;)
         pause();
     return NULL;
@@ -251,18 +274,37 @@ static void *write_and_idle(void *thread)
 /* idlers COUNT: starts threads, numbered from 1, that write once and then sleep for good. */
 static long long idlers(char **words)
 {
+    sem_init(&has_written, 0, 0);
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, 1 << 20);
     for (uint64_t i = 0; i < number(words[0]); i++) {
         pthread_t thread;
-        size_t before = idle_count;
-        if (pthread_create(&thread, &attributes, write_and_idle, (void *)(before + 1)) != 0)
+        if (pthread_create(&thread, &attributes, write_and_idle, (void *)++idle_count) != 0)
             abort();
-        while (idle_count == before)
-            sched_yield();
+        while (sem_wait(&has_written) != 0)
+            continue;
     }
     return 0;
+}
+
+static useconds_t tick_period, tick_delay;
+
+static void *write_ticks(void *unused)
+{
+    usleep(tick_delay);
+    for (uint64_t count = 0; usleep(tick_period) == 0; count++)
+        RINGSIDE_EMIT(test, numbered, 0, count);
+    return unused;
+}
+
+/* tick PERIOD DELAY: starts a thread that waits, and then writes once a period for good. Both are in milliseconds. */
+static long long tick(char **words)
+{
+    pthread_t thread;
+    tick_period = (useconds_t)(1000 * number(words[0]));
+    tick_delay = (useconds_t)(1000 * number(words[1]));
+    return -pthread_create(&thread, NULL, write_ticks, NULL);
 }
 
 const struct command event_commands[] = {
@@ -274,10 +316,12 @@ const struct command event_commands[] = {
     {"write", write_blob},
     {"nest", nest},
     {"define", define},
+    {"define-many", define_many},
     {"threads", threads},
     {"signals", signals},
     {"churn", churn},
     {"abandon", abandon_in_thread},
     {"idlers", idlers},
+    {"tick", tick},
     {NULL, NULL},
 };

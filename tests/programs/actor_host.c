@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -63,6 +64,11 @@ static long long fork_child(char **words)
     return result;
 }
 
+static void walk_nothing(struct ringside_frame *frame, void *context)
+{
+    (void)frame, (void)context;
+}
+
 /* A child that runs no fork handlers. */
 static long long fork_raw(char **words)
 {
@@ -71,7 +77,8 @@ static long long fork_raw(char **words)
     if (child == 0) {
         for (uint64_t i = 0; i < 1000; i++)
             RINGSIDE_EMIT(test, numbered, 9, i);
-        _exit(ringside_start(NULL) == -ECHILD ? 0 : 1);
+        _exit(ringside_start(NULL) != -ECHILD || ringside_walker_add(walk_nothing, NULL) != -ECHILD ||
+              ringside_walker_remove(walk_nothing, NULL) != -ECHILD);
     }
     return wait_for(child);
 }
@@ -82,6 +89,19 @@ static long long exec_again(char **words)
     (void)words;
     execl("/proc/self/exe", "actor", "start", (char *)NULL);
     return -errno;
+}
+
+/* fork-exec COUNT: a child starts this program anew, which writes COUNT events and exits. */
+static long long fork_and_exec(char **words)
+{
+    char command[64];
+    snprintf(command, sizeof command, "emit 9 %s", words[0]);
+    pid_t child = fork();
+    if (child == 0) {
+        execl("/proc/self/exe", "actor", "start", command, "exit 0", (char *)NULL);
+        _exit(1);
+    }
+    return wait_for(child);
 }
 
 static int watched_end = -1;
@@ -107,6 +127,57 @@ static long long check_descriptors(char **words)
         if (fcntl(fd, F_GETFD) < 0)
             return fd;
     return recv(watched_end, &(char){0}, 1, MSG_DONTWAIT) < 0 && errno == EAGAIN ? 0 : -1;
+}
+
+/* As a daemon does. Returns whether its new files are still open and unread a moment later. */
+static bool close_all_and_open(void)
+{
+    int files[4];
+    for (int fd = HIGHEST_FD; fd > STDERR_FILENO; fd--)
+        close(fd);
+    for (size_t i = 0; i < sizeof files / sizeof *files; i++)
+        files[i] = open("/proc/self/stat", O_RDONLY);
+    usleep(2000);
+    bool are_intact = true;
+    for (size_t i = 0; i < sizeof files / sizeof *files; i++)
+        are_intact &= fcntl(files[i], F_GETFD) == 0 && lseek(files[i], 0, SEEK_CUR) == 0;
+    return are_intact;
+}
+
+/* fork-daemons COUNT: children do that, each a little later in its agent's start. Returns how many lost a file. */
+static long long fork_daemons(char **words)
+{
+    long long harmed = 0;
+    for (uint64_t i = 0; i < number(words[0]); i++) {
+        pid_t child = fork();
+        if (child == 0) {
+            usleep((useconds_t)(8 * i));
+            _exit(!close_all_and_open());
+        }
+        harmed += wait_for(child) < 0;
+    }
+    return harmed;
+}
+
+/* Leaves the host no free number. Returns how many it took. */
+static long long use_up_descriptors(char **words)
+{
+    (void)words;
+    long long count = 0;
+    if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){HIGHEST_FD, HIGHEST_FD}) < 0)
+        return -errno;
+    while (dup(STDIN_FILENO) >= 0)
+        count++;
+    return count;
+}
+
+/* relock PATH: opens, locks and closes the file until it is gone. Returns how often it was still locked. */
+static long long relock(char **words)
+{
+    long long refusals = 0;
+    for (int fd; (fd = open(words[0], O_RDONLY)) >= 0; close(fd))
+        refusals += flock(fd, LOCK_EX | LOCK_NB) < 0;
+    return refusals;
 }
 
 static long long limit_file_size(char **words)
@@ -159,9 +230,13 @@ const struct command host_commands[] = {
     {"now", now},
     {"fork", fork_child},
     {"fork-raw", fork_raw},
+    {"fork-exec", fork_and_exec},
     {"exec", exec_again},
     {"take-descriptors", take_descriptors},
     {"check-descriptors", check_descriptors},
+    {"fork-daemons", fork_daemons},
+    {"use-up-descriptors", use_up_descriptors},
+    {"relock", relock},
     {"limit-file-size", limit_file_size},
     {"scribble", scribble},
     {"exit", exit_now},

@@ -11,13 +11,10 @@ RINGSIDE_EVENT(shop, order_placed, 1, INFO, 0x1, (u64, id), (str, customer), (f6
 RINGSIDE_EVENT(shop, closed, 2, INFO, (1 << 1));
 RINGSIDE_EVENT(shop, widest, 3, VERBOSE, 0, (bool, a), (u8, b), (u16, c), (u32, d), (u64, e), (i8, f), (i16, g),
                (i32, h), (i64, i), (f32, j), (f64, k), (ptr, l), (str, m), (bytes, n), (u8, int), (u8, INFO));
-
-/* The static library has an inner function of this name. */
-int agent_lock(void);
-int agent_lock(void)
-{
-    return 0;
-}
+#ifdef MISTAKE
+RINGSIDE_SPAN(shop, checkout, 5, INFO, 0, (u64, order));
+RINGSIDE_COUNTER(shop, orders, 6, INFO, 0);
+#endif
 
 int main(void)
 {
@@ -30,5 +27,4 @@ int main(void)
     MISTAKE;
 #endif
     ringside_stop();
-    return agent_lock();
 }

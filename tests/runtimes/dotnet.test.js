@@ -4,6 +4,7 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { after, test } from "node:test";
 import { Child, makeFolder, output, RINGSIDE, run, waitFor } from "../support/children.js";
 import { compileCSharp, DOTNET_ENVIRONMENT } from "../support/dotnet.js";
+import { childrenOf } from "../support/proc.js";
 import { perfMapPath, readPerfMap, Subject } from "../support/runtimes.js";
 import { isolatedEnvironment, Server } from "../support/server.js";
 import { eventsOf, totalOf } from "../support/stream.js";
@@ -42,7 +43,7 @@ const sessionInForce = (server, spec) =>
     await server.expect("DELETE", `/v1/sessions/${session.id}`);
   });
 
-const relayOf = ({ child: { pid } }) => Number(readFileSync(`/proc/${pid}/task/${pid}/children`, "utf8"));
+const relayOf = ({ child: { pid } }) => childrenOf(pid)[0];
 
 async function recordsAfterExit(subject, session) {
   await subject.end();
@@ -193,6 +194,12 @@ test("a session gets a short program's first event, its runtime's events and its
     fieldsOf(records, "GCStart").map(({ Count, Depth, Reason }) => [Count, Depth, Reason]),
     [1, 2, 3, 4].map((count) => [count, 2, 1]),
   );
+  const pauses = eventsOf(records, "GCPause");
+  assert.deepEqual(
+    pauses.map(({ span, fields }) => [span.phase, fields.Reason, fields.Count]),
+    [0, 1, 2, 3].flatMap((count) => ["begin", "end"].map((phase) => [phase, 1, count])),
+  );
+  assert.ok(pauses[1].span.id === pauses[0].span.id && pauses[1].span.duration_ns > 0);
   assert.ok(fieldsOf(records, "GCHeapStats").at(-1).GenerationSize2 > 0);
   assert.equal(eventsOf(records, "ThreadPoolWorkerThreadStart")[0].provider, RUNTIME);
   assert.ok(fieldsOf(records, "ThreadPoolWorkerThreadStart")[0].ActiveWorkerThreadCount >= 1);
@@ -241,7 +248,7 @@ test("a server that stays stopped through a flood is cut off, and the program ex
   assert.deepEqual((await server.get(session)).cut_off, [id]);
 });
 
-test("after code changes were lost, a rundown heals the map, and sessions say that they were cut off", async (t) => {
+test("after code changes were lost, a rundown heals the map, and sessions go on", async (t) => {
   const server = await Server.start(t);
   const subject = await ways.run(server);
   const session = await sessionInForce(server, SHOP);
@@ -254,6 +261,10 @@ test("after code changes were lost, a rundown heals the map, and sessions say th
   const symbols = await symbolsOf(subject);
   assert.deepEqual([named(symbols, "::fleeting("), named(symbols, "::Late(").tier], [undefined, "QuickJitted"]);
   assert.deepEqual((await server.get(session)).cut_off, [(await server.process(subject.pid)).id]);
+  await waitFor("events to resume", async () => {
+    await subject.do("orders 1");
+    return eventsOf(await (await server.stream(`${session}/events?follow=false`)).all(), "Order").length > 0;
+  });
   await subject.end();
 });
 
@@ -266,6 +277,46 @@ test("a session is told when a killed process took events with it", async (t) =>
   assert.equal(totalOf(await server.finish(session), "lost"), 0);
   assert.deepEqual((await server.get(session)).cut_off, [id]);
   assert.equal(existsSync(perfMapPath(t, subject.pid)), false);
+});
+
+test("a process may be asked for samples while what it left is still being read", async (t) => {
+  const server = await Server.start(t);
+  const subject = await ways.run(server);
+  await symbolsOf(subject);
+  // With the relay stopped, the runtime's streams outlast its agent.
+  const relay = relayOf(server);
+  process.kill(relay, "SIGSTOP");
+  try {
+    subject.child.kill("SIGKILL");
+    await subject.child.wait();
+    await server.finish(await server.session({ profile: { frequency: 99 } }));
+  } finally {
+    process.kill(relay, "SIGCONT");
+  }
+  await server.exited(subject.pid);
+});
+
+test("an EventSource's events are filtered, and a change of providers neither drops nor repeats one", async (t) => {
+  const server = await Server.start(t);
+  const subject = await ways.run(server);
+  const session = await sessionInForce(server, { providers: [{ name: "Acme-Described" }] });
+  const change = () => server.expect("PATCH", session, { providers: [{ name: "Acme-Shop", filter: "number & 1" }] });
+  await subject.do("orders 10");
+  await change();
+  await waitFor("the change to be in force", async () => {
+    await subject.do("orders 1");
+    return (await server.get(session)).left_out.filter > 0;
+  });
+  let rounds = 0;
+  let changed = false;
+  const changing = change().then(() => (changed = true));
+  for (; !changed || rounds < 10; rounds++) await subject.do("orders 10");
+  await changing;
+  const numbers = fieldsOf(await recordsAfterExit(subject, session), "Order").map(({ number }) => number);
+  assert.deepEqual(
+    numbers.sort(),
+    [1, 3, 5, 7, 9].flatMap((number) => Array(rounds).fill(number)),
+  );
 });
 
 test("a pattern that cannot enable an EventSource is reported", async (t) => {

@@ -47,7 +47,7 @@ function assertNames(samples, wanted) {
   );
 }
 
-const STUBS = ["jump stub: fib", "dispatch stub: Link.item", "lookup stub: area"];
+const STUBS = ["jump stub: fib", "dispatch stub: make_mixer.fn", "lookup stub: area"];
 const OTHERS = ["checked write barrier", "fib", "Circle.area"];
 
 test("perf alone names none of the generated code", NEEDS_COMPILER, async (t) => {

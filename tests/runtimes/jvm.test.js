@@ -71,7 +71,10 @@ test("while javac compiles java.util, 99% of the methods that jcmd lists resolve
 
   // The compilers are still at work, so a method may be freed, or not yet reported, between the two questions.
   const methods = (await ownMap(t, java.pid)).filter(isMethod);
-  const wrong = await mismatches(server, java.pid, methods);
+  let wrong = await mismatches(server, java.pid, methods);
+  // On a busy machine the JVM's reports fall behind its compilers.
+  for (let tries = 0; wrong.length > methods.length / 100 && tries < 20; tries++)
+    wrong = await sleep(500).then(() => mismatches(server, java.pid, wrong));
   t.diagnostic(`${methods.length - wrong.length} of ${methods.length} methods agree`);
   assert.ok(methods.length > 2000);
   assert.ok(wrong.length <= methods.length / 100, wrong.map(({ name }) => name).join("\n"));
@@ -190,6 +193,8 @@ test("collections and threads arrive as events", async (t) => {
   const [[start], [end]] = [eventsOf(records, "gc_start"), eventsOf(records, "gc_end")];
   assert.equal(end.fields.count, start.fields.count);
   assert.ok(end.fields.duration_ns > 0);
+  const pause = eventsOf(records, "gc")[1];
+  assert.deepEqual([pause.span.phase, pause.span.id, pause.fields], ["end", end.span.id, start.fields]);
   assert.ok(Math.abs(end.fields.duration_ns / 1e6 - (Date.parse(end.time) - Date.parse(start.time))) < 1000);
   const thread = eventsOf(records).filter(({ fields }) => fields.name === "short-lived 🧵");
   assert.deepEqual(

@@ -128,16 +128,17 @@ test("a worker's code has a heap of its own, which goes with the worker", async 
   assert.equal(await node.end(), "");
 });
 
-test("a collection is a pair of events, with the heap's use as Node gives it", async (t) => {
+test("a collection is a span round a pair of events, with the heap's use as Node gives it", async (t) => {
   const server = await Server.start(t);
   const session = await server.session({ providers: [{ name: "Ringside-Node", keywords: "0x1" }] });
   const source =
     "(() => { a = new Array(3e6).fill(1.5) })(); gc(); a = null; gc(); v8.getHeapStatistics().used_heap_size";
   const { pid, output: used } = await evaluate(server, ["--expose-gc", "-p", `const v8 = require("v8"); ${source}`]);
   await server.exited(pid);
-  const [start, end] = eventsOf(await server.finish(session))
+  const [, start, end, pause] = eventsOf(await server.finish(session))
     .filter(({ fields }) => fields.kind === "major")
-    .slice(-2);
+    .slice(-4);
+  assert.deepEqual([pause.event, pause.span.phase, pause.span.id], ["gc", "end", start.span.id]);
   assert.deepEqual([start.event, end.event, end.fields.count], ["gc_start", "gc_end", start.fields.count]);
   assert.ok(start.fields.used_bytes - end.fields.used_bytes > 20e6);
   assert.ok(Math.abs(end.fields.used_bytes - Number(used)) < 1e6);
@@ -178,5 +179,23 @@ test("options that keep addons out cost a notice, and the program runs", async (
     const { status, output, errors } = await evaluate(server, [option, "-p", "6 * 7"]);
     assert.deepEqual([status, output], [0, "42\n"], errors);
     assert.match(errors, /^ringside: running without the node adapter/i);
+  }
+});
+
+test("the permission model costs only a notice also when a variable or a script's first line turns it on", async (t) => {
+  const [option] = (await output(t, NODE, ["--help"])).match(/--(experimental-)?permission/) ?? [];
+  if (!option) return t.skip("this Node has no permission model");
+  const server = await Server.start(t);
+  const script = join(server.folder, "script");
+  const firstLine = `#!/usr/bin/env -S ${NODE} ${option} --allow-fs-read=${server.folder}`;
+  writeFileSync(script, `${firstLine}\nconsole.log(6 * 7);\n`, { mode: 0o755 });
+  const results = [
+    await evaluate(server, ["-p", "6 * 7"], { NODE_OPTIONS: `--no-warnings "${option}"` }),
+    await evaluate(server, [option.replace("l-", "l_"), "-p", "6 * 7"]),
+    await server.spawn(RINGSIDE, ["run", script]).wait(),
+  ];
+  for (const { status, output, errors } of results) {
+    assert.deepEqual([status, output], [0, "42\n"], errors);
+    assert.match(errors, /^ringside: running without the node adapter/);
   }
 });

@@ -4,9 +4,11 @@ import {
   appendFileSync,
   chmodSync,
   chownSync,
+  closeSync,
   copyFileSync,
   linkSync,
   mkdirSync,
+  openSync,
   readFileSync,
   renameSync,
   rmSync,
@@ -18,6 +20,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { Actor } from "../support/actor.js";
 import { Child, makeFolder, onCleanup, output, RINGSIDE, run, waitFor } from "../support/children.js";
+import { childrenOf } from "../support/proc.js";
 import { isolatedEnvironment, Server } from "../support/server.js";
 import { eventsOf } from "../support/stream.js";
 
@@ -148,6 +151,21 @@ test("a map that comes later is followed unasked, and a reused address keeps its
   assert.equal((await server.resolve(pid, [0x1000], [time]))[0].name, "old");
 });
 
+test("a recording has the same lifetimes as the process, for lines from before it was attached too", async (t) => {
+  const { server, pid, map, attach, names } = await setUp(t);
+  const session = await server.session({ store: "file" });
+  writeFileSync(map, "1000 10 old\n");
+  const { connected_at } = await attach();
+  assert.deepEqual(await names(), ["old"]);
+  writeFileSync(map, "2000 10 new\n");
+  assert.deepEqual(await names(), ["new"]);
+  await server.finish(session);
+  for (const path of [`/v1/processes/${pid}`, session]) {
+    const namesAt = async (query) => (await server.get(`${path}/symbols?${query}`)).symbols.map(({ name }) => name);
+    assert.deepEqual([await namesAt(`at=${connected_at}`), await namesAt("")], [["old"], ["new"]], path);
+  }
+});
+
 test("a half-written line waits for its end, or for the process's", async (t) => {
   const { server, child, pid, map, attach, describe, names } = await setUp(t);
   writeFileSync(map, "1000 10 wh");
@@ -211,6 +229,25 @@ for (const [objection, place] of Object.entries(strangers)) {
   });
 }
 
+test("a removed map is still followed unasked when a file that is ignored takes its name", async (t) => {
+  const { server, map, attach, describe } = await setUp(t);
+  const writer = openSync(map, "a");
+  onCleanup(t, () => closeSync(writer));
+  await attach();
+  const stream = await server.stream("/v1/events?provider=Ringside-Code&rundown=none");
+  const file = `${map}.other`;
+  onCleanup(t, () => rmSync(file, { force: true }));
+  writeFileSync(file, "1000 10 not its own\n");
+  strangers["is older than the process"](map, file);
+  await waitFor("the warning", async () => (await describe()).warnings.length > 0);
+  for (const name of ["first", "second", "third"]) {
+    appendFileSync(writer, `2000 10 ${name}\n`);
+    await stream.find(({ fields }) => fields?.name === name);
+  }
+  writeFileSync(map, "3000 10 written anew\n");
+  await stream.find(({ fields }) => fields?.name === "written anew");
+});
+
 test("in a container, the map is the one under its own root and inner pid", async (t) => {
   const server = await Server.start(t);
   const inner = join(server.folder, "tmp");
@@ -219,7 +256,7 @@ test("in a container, the map is the one under its own root and inner pid", asyn
   if ((await run(t, "unshare", [...namespaces, "true"])).status !== 0) return t.skip("namespaces are not allowed");
   const script = 'mount --bind "$0" /tmp && echo "1000 10 inside" > /tmp/perf-$$.map && exec cat';
   const outer = await startCat(t, "unshare", [...namespaces, "sh", "-c", script, inner]);
-  const pid = Number(readFileSync(`/proc/${outer.pid}/task/${outer.pid}/children`, "utf8"));
+  const [pid] = childrenOf(outer.pid);
   const process = await server.post("/v1/processes", { pid });
   assert.equal(process.pid, 1);
   assert.equal((await server.resolve(process.id, [0x1000]))[0].name, "inside");

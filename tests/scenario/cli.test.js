@@ -73,7 +73,7 @@ test("tail prints a process's events as text or as JSON", async (t) => {
 
   assert.match(
     (await text.wait()).output,
-    /^\d\d:\d\d:\d\d\.\d{6} {2}\d+\/\d+ {2}error +Test-Events:alarm {2}{"text":"fire\\u001b"}\n$/,
+    /^[\d-]{10}T\d\d:\d\d:\d\d\.\d{9}Z {2}a shop&co \d+\/\d+ {2}error +Test-Events:alarm {2}text="fire\\u001b"\n$/,
   );
   assert.equal(JSON.parse(await json.readLine()).event, "packed");
   await server.kill();
@@ -91,6 +91,20 @@ test("a client says what is wrong: no server, a wrong token, a bad value", async
   await fails(["ps"], { RINGSIDE_TOKEN: "" }, 1, /wants a token/);
   await fails(["tail", "--level", "loud"], {}, 64, /"loud" is not a level/);
   await fails(["ps"], { RINGSIDE_URL: `unix:${server.folder}/nothing` }, 1, /no server answers/);
+});
+
+test("completion reaches the server with the options and variables that the command would use", async (t) => {
+  const server = await Server.start(t);
+  await server.session({ name: "flight" });
+  const file = join(makeFolder(t), "token");
+  writeFileSync(file, server.env.RINGSIDE_TOKEN, { mode: 0o600 });
+  const complete = (words, env) =>
+    output(t, RINGSIDE, ["--complete", "download", ...words, "fl"], {
+      env: { ...server.env, RINGSIDE_TOKEN: "", ...env },
+    });
+  assert.equal(await complete([]), "words\n");
+  assert.equal(await complete(["--token-file", file]), "words\nflight\trunning\n");
+  assert.equal(await complete([], { RINGSIDE_TOKEN_FILE: file }), "words\nflight\trunning\n");
 });
 
 test("the server can listen on a Unix socket", async (t) => {
@@ -119,4 +133,28 @@ test("the curl lines that demo prints work as pasted, and Ctrl-C ends its worklo
   assert.equal((await demo.wait()).status, 0);
   await server.exited("shop");
   await server.exited("example-jit");
+});
+
+test("demo under nohup outlives a hang-up", async (t) => {
+  const server = await Server.start(t);
+  const demo = server.spawn("nohup", [RINGSIDE, "demo", "--json"]);
+  const { processes } = JSON.parse(await demo.readLine());
+  const { pid } = await server.get(`/v1/processes/${processes.shop}`);
+  demo.kill("SIGHUP");
+  process.kill(pid, "SIGKILL");
+  assert.equal((await demo.wait()).status, 1);
+  assert.match(demo.errors, /a workload ended unexpectedly/);
+});
+
+test("demo starts a server of its own, also one that warns before it listens", async (t) => {
+  // In a network of its own, since it tries the default port.
+  const alone = ["-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"];
+  if ((await run(t, "unshare", [...alone, "true"])).status !== 0) return t.skip("it takes namespaces, and iproute2");
+  const folder = makeFolder(t);
+  writeFileSync(join(folder, "recordings"), "");
+  const args = [...alone, RINGSIDE, "demo", "--json", "--data-dir", folder];
+  const demo = new Child(t, "unshare", args, { env: isolatedEnvironment(folder) });
+  assert.deepEqual(Object.keys(JSON.parse(await demo.readLine()).processes), ["shop", "example-jit"]);
+  demo.kill("SIGINT");
+  assert.equal((await demo.wait()).status, 0);
 });

@@ -5,6 +5,7 @@ import { test } from "node:test";
 import { Actor, BLOCK, HELPER, METHOD, STUB } from "../support/actor.js";
 import { onCleanup } from "../support/children.js";
 import { CodeModel } from "../support/code-model.js";
+import { randomSource } from "../support/random.js";
 import { hex, Server } from "../support/server.js";
 import { eventsOf, totalOf } from "../support/stream.js";
 
@@ -15,14 +16,6 @@ const CELL = 8;
 const CELLS = 96;
 const ADDRESSES = Array.from({ length: 2 * CELLS + 4 }, (_, i) => BASE - CELL + (i >> 1) * CELL + (i % 2) * (CELL - 1));
 const FLOOD = 0x1000000;
-
-function randomSource(seed) {
-  let state = seed;
-  return (count) => {
-    state = (Math.imul(state, 1664525) + 1013904223) >>> 0;
-    return Math.floor((state / 2 ** 32) * count);
-  };
-}
 
 function chooseCall(model, random, step) {
   const pick = (items) => items[random(items.length)];

@@ -33,11 +33,14 @@ test("eight threads in a buffer far too small: delivered + lost = emitted, for e
   await actor.do("threads", 8, 60000, 6000);
   const records = await server.finish(session);
 
-  const byWriter = assertIntactAndOrdered(records);
-  assert.equal(byWriter.size, 8);
-  for (const events of byWriter.values()) {
-    const losses = records.filter((record) => record.tid === events[0].tid);
-    assert.equal(events.length + totalOf(losses, "lost"), 60000);
+  assertIntactAndOrdered(records);
+  // A thread that runs only while the buffer is full is known by its losses alone.
+  const tids = new Set(records.slice(0, -1).map((record) => record.tid));
+  assert.equal(tids.size, 8);
+  for (const tid of tids) {
+    const own = records.filter((record) => record.tid === tid);
+    const events = eventsOf(own);
+    assert.equal(events.length + totalOf(own, "lost"), 60000);
     assert.ok(events.every((event, i) => i === 0 || events[i - 1].time <= event.time));
   }
   const end = records.at(-1);

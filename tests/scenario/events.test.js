@@ -97,7 +97,7 @@ test("every field type keeps its extreme values", async (t) => {
 
 test("the four ways to write give the same record, up to 64 KiB", async (t) => {
   const { server, actor, session } = await setUp(t);
-  const sizes = [4, 5, 31, 500, 8200, 65536];
+  const sizes = [4, 5, 11, 12, 19, 20, 31, 36, 37, 500, 8200, 65536];
   const ways = ["macro", "flat", "gather", "reserve"];
   for (const size of sizes) for (const way of ways) await actor.do("write", way, size);
   await actor.do("write", "cancel", 100);
@@ -168,7 +168,15 @@ test("a provider defined at run time misses nothing, and its names stay text", a
   );
   const { providers } = await server.get(`${actor.path}/providers`);
   assert.deepEqual(providers.find((provider) => provider.name === names[0]).events, [
-    { name: names[1], id: 9, level: "info", keywords: "0x0", fields: [{ name: "f\ufffd", type: "u8" }] },
+    {
+      name: names[1],
+      id: 9,
+      role: "event",
+      clock: "precise",
+      level: "info",
+      keywords: "0x0",
+      fields: [{ name: "f\ufffd", type: "u8" }],
+    },
   ]);
 });
 

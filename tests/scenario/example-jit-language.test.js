@@ -145,13 +145,22 @@ test("read gives integers, then nil, and names what is no integer", () => {
 
 test("random programs print what a JavaScript model of them prints, and fail alike, in every mode", () => {
   const first = Number(process.env.SEED ?? 1);
+  const modes = [
+    ...MODES,
+    // The whole run's profile has the optimizer inline all that it can; that of a few calls has its guards fail.
+    ["--mode=baseline", "--save-profile=whole.pgo"],
+    ["--mode=optimized", "--load-profile=whole.pgo"],
+    ["--mode=optimized", "--load-profile=whole.pgo", "--option=inlining=off"],
+    ["--hot=4", "--save-profile=early.pgo", "--option=profile_casts=off"],
+    ["--mode=optimized", "--load-profile=early.pgo", "--option=profile_casts=off"],
+  ];
   let failing = 0;
   for (let seed = first; seed < first + 40; seed++) {
     const { source, output, error } = randomProgram(seed);
-    const results = MODES.map((mode) => run(source, [...mode, `--nursery=${1 + (seed % 7)}`]));
+    const results = modes.map((mode) => run(source, [...mode, `--nursery=${1 + (seed % 7)}`]));
     const line = Number(results[0].stderr.split(":")[1]);
     const expected = { status: error ? 1 : 0, stdout: output, stderr: error ? failure(line, error) : "" };
-    for (const [index, mode] of MODES.entries())
+    for (const [index, mode] of modes.entries())
       assert.deepEqual({ seed, mode, ...results[index] }, { seed, mode, ...expected });
     failing += error ? 1 : 0;
   }

@@ -220,7 +220,8 @@ test("events tell of each compilation, tier-up and collection", NEEDS_COMPILER, 
   await assertEndsCleanly(jit);
 
   const records = await server.finish(session);
-  const story = eventsOf(records).map(({ event, fields }) => `${event} ${fields.name} ${fields.tier ?? fields.count}`);
+  const plain = eventsOf(records).filter(({ span }) => !span || span.phase === "inside");
+  const story = plain.map(({ event, fields }) => `${event} ${fields.name} ${fields.tier ?? fields.count}`);
   assert.deepEqual(story.slice(0, -1), [
     "compilation main baseline",
     "compilation seldom baseline",
@@ -235,7 +236,17 @@ test("events tell of each compilation, tier-up and collection", NEEDS_COMPILER, 
     const { name, size, tier, method_id } = symbols.find(({ start }) => start === fields.start);
     assert.deepEqual(fields, { ...fields, name, size, tier, method_id });
   }
-  const [{ fields }] = eventsOf(records, "collection");
+  const spanAround = (event) => records.find(({ span }) => span?.id === event.span.id && span.phase === "end");
+  for (const compilation of eventsOf(records, "compilation")) {
+    const { method_id, name, tier } = compilation.fields;
+    assert.deepEqual(
+      [spanAround(compilation).event, spanAround(compilation).fields],
+      ["compile", { method_id, name, tier }],
+    );
+  }
+  const [collection] = eventsOf(records, "collection");
+  const { fields } = collection;
+  assert.deepEqual([spanAround(collection).event, spanAround(collection).fields], ["gc", { full: true }]);
   assert.deepEqual([fields.full, fields.live_objects, fields.freed_objects], [true, +jit.output, 3 - jit.output]);
 });
 

@@ -1,10 +1,10 @@
 // Either side is killed, stopped, or goes mad. The other carries on, and says what it missed.
 import assert from "node:assert/strict";
-import { existsSync, writeFileSync } from "node:fs";
+import { existsSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { Actor, METHOD } from "../support/actor.js";
-import { BUILD, makeFolder, RINGSIDE, run, waitFor } from "../support/children.js";
+import { BUILD, makeFolder, output, RINGSIDE, run, waitFor } from "../support/children.js";
 import { isolatedEnvironment, Server } from "../support/server.js";
 import { eventsOf, totalOf } from "../support/stream.js";
 
@@ -36,6 +36,22 @@ test("a process that exits before the server accepts it is still read", async (t
     (await server.symbols(actor.pid)).map((symbol) => symbol.name),
     ["early", "late"],
   );
+});
+
+test("a host that restarts its agent and dies, all while the server is stopped, loses nothing", async (t) => {
+  const server = await Server.start(t);
+  const session = await server.session();
+  // The danger is when the new hello is read before the old records, which is a race between two threads.
+  for (let attempt = 0; attempt < 10; attempt++) {
+    const actor = await Actor.start(server, { env: { RINGSIDE_CONNECT_TIMEOUT: "0", RINGSIDE_BUFFER: "256K" } });
+    await waitFor("the event to be enabled", () => actor.ask("emit", 0, 0));
+    await server.child.pause();
+    for (const command of [["emit", 0, 10], ["stop"], ["start"]]) await actor.do(...command);
+    actor.kill("SIGKILL");
+    await actor.wait();
+    server.child.kill("SIGCONT");
+  }
+  assert.equal(eventsOf(await server.finish(session)).length, 100);
 });
 
 test("a stopped server costs the host only counted losses, even if writers may wait", async (t) => {
@@ -118,12 +134,34 @@ test("a host under SIGSTOP hangs no request, and is listed as unresponsive", asy
   assert.equal(eventsOf(await server.finish(`/v1/sessions/${during.id}`), "numbered").length, 1);
 });
 
+test("a server that ran out of descriptors accepts again, though no client has left", async (t) => {
+  const server = await Server.start(t);
+  await server.stream("/v1/events");
+  const limit = (count) => output(t, "prlimit", [`--pid=${server.child.pid}`, `--nofile=${count}:`]);
+  await limit(3);
+  const waiting = server.get("/healthz");
+  const actor = await Actor.start(server, { env: { RINGSIDE_CONNECT_TIMEOUT: "20ms" } });
+  await limit(1000);
+  assert.deepEqual(await waiting, { status: "ok" });
+  await server.process(actor.pid);
+});
+
 test("a second server on a live socket says so, and leaves the first one working", async (t) => {
   const server = await Server.start(t);
   const second = await run(t, RINGSIDE, ["serve", "--listen", "127.0.0.1:0"], { env: server.env });
   assert.equal(second.status, 1);
   assert.match(second.errors, /agent\.sock is already in use: another server is running/);
   await server.get((await Actor.start(server)).path);
+});
+
+test("a server whose socket was cleaned away leaves its successor's alone when it stops", async (t) => {
+  const first = await Server.start(t);
+  const { RINGSIDE_SOCKET } = first.env;
+  for (const path of [RINGSIDE_SOCKET, `${RINGSIDE_SOCKET}.lock`]) rmSync(path);
+  const second = await Server.start(t, { env: { RINGSIDE_SOCKET } });
+  await first.stop();
+  assert.ok(existsSync(RINGSIDE_SOCKET));
+  await second.get((await Actor.start(second)).path);
 });
 
 test("a file that is not a socket is never replaced", async (t) => {

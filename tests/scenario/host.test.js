@@ -1,20 +1,24 @@
 // The agent as a guest: whatever the host does, the host comes to no harm.
 import assert from "node:assert/strict";
-import { readdirSync, readFileSync, readlinkSync } from "node:fs";
+import { rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Actor, METHOD } from "../support/actor.js";
 import { makeFolder, waitFor } from "../support/children.js";
+import { descriptorsOf, ofThreads } from "../support/proc.js";
 import { isolatedEnvironment, Server } from "../support/server.js";
 import { eventsOf } from "../support/stream.js";
 
-async function setUp(t, options) {
-  const server = await Server.start(t);
+async function setUp(t, options, args) {
+  const server = await Server.start(t, { args });
   return { server, actor: await Actor.start(server, options), session: await server.session({ rundown: "none" }) };
 }
 
-const threadStatuses = (pid) =>
-  readdirSync(`/proc/${pid}/task`).map((tid) => readFileSync(`/proc/${pid}/task/${tid}/status`, "utf8"));
+const threadStatuses = (pid) => ofThreads(pid, "status");
+
+const moduleReport = (server, actor) =>
+  waitFor("a report", async () => (await server.request("GET", `${actor.path}/symbols/0x10`)).json.uncertain === false);
 
 test("with no server every call succeeds, and nothing is printed", async (t) => {
   const first = ["stop", "start", "start", "mixed text", "heap jit 0 0", "fork 1", "stop", "stop", "start"];
@@ -87,8 +91,18 @@ for (const [how, commands] of [
   });
 }
 
-test("a host that takes over the agent's descriptors keeps them, and loses no event", async (t) => {
-  const { server, actor, session } = await setUp(t, { first: ["heap jit 0 0", "start"] });
+test("a doorbell that was left armed does not ring before the next hello", async (t) => {
+  const { server, actor } = await setUp(t, { first: ["heap jit 0 0", "start"] });
+  for (let round = 0; round < 3; round++) {
+    await sleep(60); // after which an idle server has armed it, unless the machine is busy
+    await actor.do("stop");
+    await actor.do("start");
+    assert.equal(await actor.ask("emit", 0, 1), 1, server.child.errors);
+  }
+});
+
+test("a host that takes over the agent's descriptors keeps them, and loses no event, even on a full server", async (t) => {
+  const { server, actor, session } = await setUp(t, { first: ["heap jit 0 0", "start"] }, ["--max-processes", "1"]);
   const { id } = await server.get(actor.path);
   await actor.do("emit", 0, 1, 0);
   await actor.do("take-descriptors");
@@ -109,6 +123,32 @@ test("a host that takes over the agent's descriptors keeps them, and loses no ev
   assert.equal((await server.symbols(id))[0].name, "after");
   await actor.do("stop");
   assert.equal(await actor.ask("check-descriptors"), 0);
+});
+
+test("a host that closes everything as its agent starts keeps the files that it opens next", async (t) => {
+  const { actor } = await setUp(t, { env: { RINGSIDE_BUFFER: "256K" } });
+  assert.equal(await actor.ask("fork-daemons", 100), 0);
+});
+
+test("the agent needs none of the host's descriptors to name its threads and its modules", async (t) => {
+  const server = await Server.start(t);
+  const actor = await Actor.start(server);
+  await actor.do("use-up-descriptors");
+  await actor.do("idlers", 1);
+  const threads = async () => (await server.get(`${actor.path}/threads`)).threads;
+  await waitFor("both threads", async () => (await threads()).length === 2);
+  await moduleReport(server, actor);
+});
+
+test("a file that the host closes is closed at once, however often the agent is asked for names", async (t) => {
+  const { server, actor } = await setUp(t);
+  const path = join(server.folder, "lock");
+  writeFileSync(path, "");
+  await moduleReport(server, actor);
+  actor.send("relock", path);
+  for (let i = 0; i < 200; i++) await server.get(`${actor.path}/threads`);
+  rmSync(path);
+  assert.equal(await actor.readLine(), "0");
 });
 
 test("the agent's thread does not keep a process alive after its last own thread", async (t) => {
@@ -153,11 +193,10 @@ test("a bad variable is a warning on the server, not a failure in the host", asy
 test("the agent's thread blocks signals, and its descriptors close on exec", async (t) => {
   const { actor } = await setUp(t);
   const agent = threadStatuses(actor.pid).find((status) => status.startsWith("Name:\tringside"));
-  assert.equal(agent.match(/SigBlk:\t(\w+)/)[1], "fffffffe7ffbfeff");
-  const flags = readdirSync(`/proc/${actor.pid}/fdinfo`)
-    .filter((fd) => fd > 2 && /^socket:|^\/memfd:/.test(readlinkSync(`/proc/${actor.pid}/fd/${fd}`)))
-    .map((fd) => Number.parseInt(readFileSync(`/proc/${actor.pid}/fdinfo/${fd}`, "utf8").match(/flags:\t(\d+)/)[1], 8));
-  assert.ok(flags.length >= 2 && flags.every((value) => value & 0o2000000));
+  // All but SIGKILL, SIGSTOP and those that libc keeps for itself: two in glibc, and three in musl.
+  assert.match(agent, /^SigBlk:\tfffffff[ec]7ffbfeff$/m);
+  const own = descriptorsOf(actor.pid).filter(({ fd, target }) => fd > 2 && /^socket:|^\/memfd:/.test(target));
+  assert.ok(own.length >= 2 && own.every(({ closesOnExec }) => closesOnExec), JSON.stringify(own));
 });
 
 test("with no session, neither side wakes up", async (t) => {

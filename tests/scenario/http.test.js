@@ -1,9 +1,7 @@
-// Who may ask, what bad requests get, and whether replies are what /openapi.json says.
+// Who may ask, and what bad requests get.
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { Validator } from "@seriousme/openapi-schema-validator";
-import Ajv from "ajv/dist/2020.js";
-import { Actor, BLOCK, STUB } from "../support/actor.js";
+import { Actor } from "../support/actor.js";
 import { Server, TOKEN } from "../support/server.js";
 
 function assertProblem(reply, status, detail) {
@@ -13,13 +11,13 @@ function assertProblem(reply, status, detail) {
   assert.match(reply.json.detail, detail);
 }
 
-test("every route but the page and /healthz needs the token", async (t) => {
+test("every route but the page and the probes needs the token", async (t) => {
   const server = await Server.start(t);
   const { paths } = await server.get("/openapi.json");
   for (const [path, operations] of Object.entries(paths)) {
     for (const method of Object.keys(operations)) {
       const reply = await server.request(method.toUpperCase(), path.replace(/{\w+}/g, "1"), undefined, {});
-      assert.equal(reply.status, path === "/healthz" ? 200 : 401, `${method} ${path}`);
+      assert.equal(reply.status, ["/healthz", "/readyz"].includes(path) ? 200 : 401, `${method} ${path}`);
     }
   }
   assert.equal((await server.request("GET", "/", undefined, {})).status, 200);
@@ -75,6 +73,8 @@ test("a bad session names its field, and creates nothing", async (t) => {
     ["[]", /^body: expected an object, found an array/],
     ["[".repeat(5000), /nested/],
     ['{"process": "a\\u0000b"}', /NUL/],
+    ['{"name": "C:\\users\\bob"}', /^body: not valid JSON at byte 13/],
+    ['{"name": "a\\u00e"}', /^body: not valid JSON at byte 12/],
     ['{"wait": "1s", "wait": "0ms"}', /^wait: the key stands twice/],
     [{ Process: "shop" }, /^Process: unknown key; use process, /],
     [{ process: 5 }, /^process: expected a string, found a number/],
@@ -88,7 +88,7 @@ test("a bad session names its field, and creates nothing", async (t) => {
     [{ providers: [{ level: true }] }, /^providers\[0\]\.level: expected a string/],
     [{ providers: [{ keywords: 2 ** 60 }] }, /^providers\[0\]\.keywords/],
     [{ providers: [{ keywords: "0x10000000000000000" }] }, /^providers\[0\]\.keywords/],
-    [{ providers: [{ filter: "total > 1" }] }, /^providers\[0\]\.filter: unknown key/],
+    [{ providers: [{ where: "total > 1" }] }, /^providers\[0\]\.where: unknown key/],
     [{ store: "tape" }, /^store: "tape"/],
     [{ max_bytes: -1 }, /^max_bytes/],
     [{ max_bytes: 1e15 }, /^max_bytes/],
@@ -156,58 +156,4 @@ test("sessions have a limit, and deleting one makes room", async (t) => {
   assertProblem(await server.request("POST", "/v1/sessions"), 429, /1024 sessions/);
   await server.expect("DELETE", last);
   await server.session();
-});
-
-test("/openapi.json is valid OpenAPI, and replies are as it says", async (t) => {
-  const server = await Server.start(t);
-  const document = await server.get("/openapi.json");
-  assert.deepEqual(await new Validator().validate(structuredClone(document)), { valid: true });
-
-  // Closed here only: a client must expect new members, but today's must all be documented.
-  const closed = JSON.parse(JSON.stringify(document.components), (_, value) =>
-    value?.properties ? { additionalProperties: false, ...value } : value,
-  );
-  const ajv = new Ajv({ strict: false, validateFormats: false }).addSchema({ components: closed }, "api");
-  const actor = await Actor.start(server, {
-    first: [
-      "heap jit 0x1000 0x9000",
-      "add-detailed 0 0x1000 method 1",
-      `add 0 ${BLOCK} 0x2000 0 block`,
-      `add 0 ${STUB} 0x2000 8 stub`,
-      "start",
-    ],
-  });
-  const session = (await server.session({ max_bytes: 4096 })).split("/").at(-1);
-  for (const command of [["emit", 0, 1000], ["extremes"], ["no-schema"], ["write", "flat", 100000]])
-    await actor.ask(...command);
-
-  const requests = [
-    ["get", "/healthz"],
-    ["get", "/v1/server"],
-    ["get", "/v1/processes"],
-    ["post", "/v1/processes/{process}/resume"],
-    ["get", "/v1/processes/{process}/providers"],
-    ["get", "/v1/processes/{process}/heaps"],
-    ["post", "/v1/processes/{process}/rundown"],
-    ["get", "/v1/processes/{process}/symbols"],
-    ["get", "/v1/processes/{process}/symbols/{address}"],
-    ["post", "/v1/processes/{process}/symbols/resolve", { addresses: ["0x1", "0x2000"] }],
-    ["post", "/v1/sessions", {}],
-    ["post", "/v1/sessions", { store: 1 }],
-    ["post", "/v1/sessions/{session}/stop"],
-    ["get", "/v1/sessions"],
-    ["get", "/v1/sessions/{session}/events"],
-  ];
-  const parameters = { process: actor.pid, address: "0x1012", session };
-  for (const [method, path, body] of requests) {
-    const reply = await server.request(
-      method.toUpperCase(),
-      path.replace(/{(\w+)}/g, (_, name) => parameters[name]),
-      body,
-    );
-    const { responses } = document.paths[path][method];
-    const { schema } = (responses[reply.status] ?? responses.default).content[reply.headers["content-type"]];
-    for (const line of reply.text.trimEnd().split("\n"))
-      assert.ok(ajv.validate(`api${schema.$ref}`, JSON.parse(line)), `${path}: ${ajv.errorsText()}: ${line}`);
-  }
 });

@@ -15,6 +15,7 @@ import {
   NativeHost,
   setUp,
 } from "../support/native.js";
+import { childrenOf, descriptorsOf } from "../support/proc.js";
 import { hex, Server } from "../support/server.js";
 
 const named = (t, folder, name) => buildLibrary(t, join(folder, `${name}.so`), { flags: [`-DENTRY=${name}`] });
@@ -24,21 +25,8 @@ const startOf = async (t, file, name) => (await functionsOf(t, file)).find((entr
 /** A process in a user namespace has no privilege over /proc/PID/map_files, even when root runs the tests. */
 const inNamespace = (script) => ["unshare", "--map-root-user", "--mount", "sh", "-ec", `${script}\nexec "$0" "$@"`];
 
-function symbolizersOf({ child }) {
-  const tasks = fs.readdirSync(`/proc/${child.pid}/task`);
-  const children = tasks.map((task) => fs.readFileSync(`/proc/${child.pid}/task/${task}/children`, "utf8"));
-  return children.join(" ").split(" ").filter(Boolean).map(Number);
-}
-
-function openFiles({ child }) {
-  return fs.readdirSync(`/proc/${child.pid}/fd`).flatMap((fd) => {
-    try {
-      return fs.readlinkSync(`/proc/${child.pid}/fd/${fd}`);
-    } catch {
-      return []; // closed meanwhile
-    }
-  });
-}
+const symbolizersOf = ({ child }) => childrenOf(child.pid);
+const openFiles = ({ child }) => descriptorsOf(child.pid).map(({ target }) => target);
 
 /** Moves a library's symbols and DWARF to `debugFile`. */
 async function splitLibrary(t, library, debugFile, { link }) {
@@ -70,12 +58,17 @@ test("C++ names are demangled as c++filt does, in inlined frames too", async (t)
   assert.ok(deepestStack(symbols).length > 4);
 });
 
-test("an entry of the PLT is named as objdump names it", async (t) => {
+test("an entry of the PLT is named as objdump names it, and the code for lazy binding after its section", async (t) => {
   const { host, folder } = await setUp(t);
   const library = await buildLibrary(t, join(folder, "a.so"));
   const [, entry] = (await output(t, "objdump", ["-d", library])).match(/^(\w+) <getenv@plt>:/m);
-  const symbol = await host.lookUp((await host.ask("open", library)) + BigInt(`0x${entry}`) + 1n);
+  const base = await host.ask("open", library);
+  const symbol = await host.lookUp(base + BigInt(`0x${entry}`) + 1n);
   assert.deepEqual([symbol.name, symbol.offset], ["getenv@plt", 1]);
+
+  const [, table] = (await output(t, "readelf", ["-SW", library])).match(/ \.plt +PROGBITS +(\w+)/);
+  const binder = await host.lookUp(base + BigInt(`0x${table}`) + 1n);
+  assert.deepEqual([binder.name, binder.offset], [".plt", 1]);
 });
 
 test("code with no symbol has its module and its offset in the file, and a null name", async (t) => {
@@ -305,12 +298,7 @@ test("a stopped process is answered for from what is known", async (t) => {
   const { host, folder } = await setUp(t);
   const [own, address] = [await host.ask("own"), await host.load(await named(t, folder, "first"), "first")];
   await host.lookUp(address);
-  host.kill("SIGSTOP");
-  await waitFor("every thread to stop", () =>
-    fs
-      .readdirSync(`/proc/${host.pid}/task`)
-      .every((task) => /\) T /.test(fs.readFileSync(`/proc/${host.pid}/task/${task}/stat`, "utf8"))),
-  );
+  await host.pause();
   assert.deepEqual(verdict(await host.lookUp(own)), ["obey", false]);
   assert.deepEqual(verdict(await host.lookUp(address)), ["first", true]);
   host.kill("SIGCONT");

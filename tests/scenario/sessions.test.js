@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { Actor } from "../support/actor.js";
+import { waitFor } from "../support/children.js";
 import { Server } from "../support/server.js";
 import { eventsOf, totalOf } from "../support/stream.js";
 
@@ -76,7 +77,8 @@ test("a name takes every match, later ones too, from their first event", async (
   await other.do("emit", 0, 1, 2);
   await Actor.launch(server, { name: "shop", first: ["start", "emit 0 1 3", "exit"] }).wait();
 
-  assert.deepEqual(numbersOf(await server.finish(byName)), [1, 3]);
+  // Events of different processes come in no set order.
+  assert.deepEqual(numbersOf(await server.finish(byName)).sort(), [1, 3]);
   assert.deepEqual(numbersOf(await server.finish(byPid)), [2]);
   assert.deepEqual((await server.get(byName)).joined_late, []);
 });
@@ -144,4 +146,33 @@ test("a process is found by id, pid or name, and a live one wins", async (t) => 
   one.kill("SIGKILL");
   await server.exited(ids[0]);
   assert.equal((await server.get(path)).id, ids[1]);
+});
+
+test("a session with an idle_timeout goes when nobody reads or names it, and its events are disabled", async (t) => {
+  const server = await Server.start(t);
+  const actor = await Actor.start(server);
+  const listed = async () => (await server.get("/v1/sessions")).sessions.map(({ id }) => `/v1/sessions/${id}`);
+  const read = await server.session({ idle_timeout: "3s" });
+  const stream = await server.stream(`${read}/events`);
+  const forgotten = await server.session({ idle_timeout: "4s" });
+  await waitFor("the forgotten session to go", async () => !(await listed()).includes(forgotten));
+  assert.deepEqual(await listed(), [read]);
+  const lastReadAt = performance.now();
+  stream.close();
+  await waitFor("the other to go", async () => (await listed()).length === 0);
+  assert.ok(performance.now() - lastReadAt > 2500, "its time begins when its reader leaves");
+  await waitFor("events to be disabled", async () => (await actor.do("evaluations")) === 0);
+});
+
+test("a process's buffer peak shows how full it got while the server was away", async (t) => {
+  const server = await Server.start(t);
+  const actor = await Actor.start(server, { env: { RINGSIDE_BUFFER: "1M" } });
+  await server.session();
+  assert.equal((await server.get(actor.path)).buffer_peak_bytes, 0);
+  await server.child.pause();
+  await actor.do("emit", 0, 100_000);
+  server.child.kill("SIGCONT");
+  const { buffer_bytes, buffer_peak_bytes, lost } = await server.get(actor.path);
+  assert.ok(lost > 0);
+  assert.ok(buffer_peak_bytes > 0.9 * buffer_bytes && buffer_peak_bytes <= buffer_bytes, `${buffer_peak_bytes} bytes`);
 });

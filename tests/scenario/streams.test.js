@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { Actor } from "../support/actor.js";
 import { waitFor } from "../support/children.js";
+import { scrape } from "../support/metrics.js";
 import { Server } from "../support/server.js";
 import { eventsOf, totalOf } from "../support/stream.js";
 
@@ -102,6 +103,22 @@ test("many readers of one session get the same records", async (t) => {
   assert.equal(expected.length, 6002);
   for (const [i, reader] of readers.entries())
     assert.equal(JSON.stringify(await reader.all()), JSON.stringify(expected.slice(i % 3)));
+});
+
+test("what many readers of one session get is encoded once", async (t) => {
+  const { server, actor, session } = await setUp(t, { wait: "1s" });
+  const readers = await Promise.all(
+    Array.from({ length: 6 }, (_, i) => server[i % 2 ? "stream" : "webSocket"](`${session}/events`)),
+  );
+  await actor.do("threads", 1, 2000, 500);
+  // While the session runs none of them leaves, so the last is never alone.
+  await waitFor("every reader", () => readers.every(({ records }) => records.length === 2000));
+  const series = await scrape(server);
+  const [given, encoded] = ["bytes", "encoded_bytes"].map((name) =>
+    Number(series.get(`ringside_stream_${name}_total`)),
+  );
+  assert.ok(encoded > 2000 * 100);
+  assert.equal(given, 6 * encoded);
 });
 
 test("the subprotocol is optional, and a WebSocket closes normally after the end", async (t) => {

@@ -15,8 +15,8 @@ function escapeWord(word) {
 
 export class Actor extends Child {
   /** `place` is a Server, or has its `owner` and `env`. `first` are commands to run before it reads any. */
-  static launch(place, { name = "actor", env, first = ["start"] } = {}) {
-    return new Actor(place.owner, join(BUILD, "tests/actor"), first, {
+  static launch(place, { name = "actor", env, first = ["start"], program = "actor" } = {}) {
+    return new Actor(place.owner, join(BUILD, "tests", program), first, {
       env: { ...place.env, RINGSIDE_NAME: name, ...env },
     });
   }

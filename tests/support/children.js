@@ -1,19 +1,23 @@
 // Processes and folders that belong to one test, and go with it. An `owner` is node:test's context, or has its `after`.
 import assert from "node:assert/strict";
-import { spawn } from "node:child_process";
-import { mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { execFileSync, spawn } from "node:child_process";
+import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { PassThrough } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
+import { ofThreads } from "./proc.js";
 
 export const SOURCE = fileURLToPath(new URL("../..", import.meta.url));
 
 /** A build tree or an installed prefix: both have bin/ and lib/. */
 export const BUILD = process.env.RINGSIDE_BUILD ?? join(SOURCE, "build/default");
 export const RINGSIDE = join(BUILD, "bin/ringside");
+
+/** The path of AddressSanitizer's library, if the build uses it. */
+export const SANITIZER = execFileSync("ldd", [RINGSIDE], { encoding: "utf8" }).match(/\/\S*libasan\S*/)?.[0];
 
 /** Only a test that has failed waits this long. */
 export const PATIENCE_MS = 1000 * Number(process.env.TEST_PATIENCE_SECONDS ?? 60);
@@ -36,6 +40,24 @@ export function onCleanup(owner, step) {
     });
   }
   cleanups.get(owner).push(step);
+}
+
+/** For a server of node:http, whose `close` alone waits for its clients. */
+export function closeOnCleanup(owner, server) {
+  onCleanup(owner, () => {
+    server.close();
+    server.closeAllConnections();
+  });
+}
+
+/** Gives `work` an owner of its own, and cleans up after it. */
+export async function withOwner(work) {
+  const cleanups = [];
+  try {
+    return await work({ after: (step) => cleanups.push(step) });
+  } finally {
+    for (const step of cleanups) await step();
+  }
 }
 
 export function makeFolder(owner) {
@@ -103,9 +125,8 @@ export class Child {
   /** Sends SIGSTOP, and waits until every thread has stopped. */
   async pause() {
     this.kill("SIGSTOP");
-    const tasks = `/proc/${this.pid}/task`;
-    const hasStopped = (tid) => readFileSync(`${tasks}/${tid}/status`, "utf8").includes("State:\tT");
-    await waitFor(`${this.command} to stop`, () => readdirSync(tasks).every(hasStopped));
+    const hasStopped = (status) => status.includes("State:\tT");
+    await waitFor(`${this.command} to stop`, () => ofThreads(this.pid, "status").every(hasStopped));
   }
 
   async readLine() {

@@ -15,6 +15,9 @@ export function randomProgram(seed) {
   return { source: spar, output: lines.join(""), error };
 }
 
+/** The same program, and quicker, since it is not run. */
+export const randomSource = (seed) => new Writer(seed).program().spar;
+
 class SparError extends Error {}
 
 function nonZero(divisor) {

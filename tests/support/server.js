@@ -1,9 +1,10 @@
-// A real server with its own folder, socket and port, and a client for it.
+// A real server with its own folder, socket and port, and a client that holds each reply against /openapi.json.
 import assert from "node:assert/strict";
-import { request as httpRequest } from "node:http";
+import { once } from "node:events";
 import { join } from "node:path";
 import { Child, makeFolder, onCleanup, RINGSIDE, waitFor, withPatience } from "./children.js";
-import { RecordStream } from "./stream.js";
+import { ApiDocument } from "./openapi.js";
+import { RecordStream, transportOf } from "./stream.js";
 
 export const TOKEN = "test-token";
 
@@ -19,15 +20,49 @@ export function isolatedEnvironment(folder) {
   };
 }
 
+/** Benchmarks use this client too, and should not time the checking. */
+const IS_TEST = process.argv[1]?.endsWith(".test.js");
+let apiDocument;
+
+/** From a server of its own, since that of a test may count requests, or refuse this one. */
+async function fetchApiDocument() {
+  let cleanUp;
+  const server = await Server.start({ after: (steps) => (cleanUp = steps) }, { isChecked: false });
+  return new ApiDocument(await server.get("/openapi.json").finally(cleanUp));
+}
+
 export class Server {
   headers = { authorization: `Bearer ${TOKEN}` };
+  /** How its replies have differed from /openapi.json. Any of these fails the test at its end. */
+  disagreements = [];
 
-  /** Unless the test kills it, it must still be alive at the end, and exit cleanly on SIGTERM. */
-  static async start(owner, { folder = makeFolder(owner), args = [], env = {} } = {}) {
-    const server = Object.assign(new Server(), { owner, folder, env: { ...isolatedEnvironment(folder), ...env } });
-    server.child = new Child(owner, RINGSIDE, ["serve", "--listen", "127.0.0.1:0", ...args], { env: server.env });
+  /**
+   * Unless the test kills it, it must still be alive at the end, and exit cleanly on SIGTERM.
+   * `tls` has the client's options for https.
+   */
+  static async start(
+    owner,
+    {
+      folder = makeFolder(owner),
+      args = [],
+      env = {},
+      launcher = [],
+      program = RINGSIDE,
+      tls,
+      isChecked = IS_TEST,
+      ...options
+    } = {},
+  ) {
+    const server = Object.assign(new Server(), { owner, folder, tls, env: { ...isolatedEnvironment(folder), ...env } });
+    if (isChecked) {
+      apiDocument ??= fetchApiDocument();
+      server.api = await apiDocument;
+      onCleanup(owner, () => assert.deepEqual(server.disagreements, [], "replies differ from /openapi.json"));
+    }
+    const [command, ...rest] = [...launcher, program, "serve", "--listen", "127.0.0.1:0", ...args];
+    server.child = new Child(owner, command, rest, { env: server.env, ...options });
     onCleanup(owner, () => server.killed || server.stop());
-    server.url = (await server.child.readLine()).match(/http:\/\/\S+/)[0];
+    server.url = (await server.child.readLine()).match(/https?:\/\/\S+/)[0];
     server.env.RINGSIDE_URL = server.url;
     return server;
   }
@@ -45,24 +80,49 @@ export class Server {
     await this.child.wait();
   }
 
+  #note(disagreement) {
+    if (disagreement && this.disagreements.length < 5) this.disagreements.push(disagreement);
+  }
+
+  #checkRecord = (record) => this.#note(this.api?.checkRecord(record));
+
   /** Returns {status, headers, bytes, text, json}. A body that is no string or Buffer is sent as JSON. */
-  request(method, path, body, headers = this.headers) {
+  async request(method, path, body, headers = this.headers) {
     const answer = new Promise((resolve, reject) => {
-      const request = httpRequest(this.url + path, { method, headers, agent: false }, async (response) => {
-        const bytes = Buffer.concat(await response.toArray().catch(reject));
-        const text = bytes.toString();
-        const isJson = /^application\/(problem\+)?json/.test(response.headers["content-type"]) && text !== "";
-        resolve({
-          status: response.statusCode,
-          headers: response.headers,
-          bytes,
-          text,
-          json: isJson && JSON.parse(text),
-        });
-      });
+      const request = transportOf(this.url).request(
+        this.url + path,
+        { method, headers, agent: false, ...this.tls },
+        async (response) => {
+          const parts = await response.toArray().catch(reject);
+          if (!parts) return;
+          const bytes = Buffer.concat(parts);
+          const text = bytes.toString();
+          const isJson = /^application\/(problem\+)?json/.test(response.headers["content-type"]) && text !== "";
+          resolve({
+            status: response.statusCode,
+            headers: response.headers,
+            bytes,
+            text,
+            json: isJson && JSON.parse(text),
+          });
+        },
+      );
       request.on("error", reject).end(typeof body === "object" && !Buffer.isBuffer(body) ? JSON.stringify(body) : body);
     });
-    return withPatience(`${method} ${path}`, answer);
+    const reply = await withPatience(`${method} ${path}`, answer);
+    this.#note(this.api?.checkReply(method, path, reply));
+    return reply;
+  }
+
+  /** Returns the response once its headers have come, with its body unread. */
+  async stalledDownload(path) {
+    const options = { headers: this.headers, agent: false, ...this.tls };
+    const request = transportOf(this.url)
+      .get(this.url + path, options)
+      .on("error", () => {});
+    onCleanup(this.owner, () => request.destroy());
+    const [response] = await withPatience(`the headers of ${path}`, once(request, "response"));
+    return response.on("error", () => {});
   }
 
   /** For requests that must succeed: the reply's JSON, else its text. */
@@ -74,8 +134,13 @@ export class Server {
 
   get = (path) => this.expect("GET", path);
   post = (path, body) => this.expect("POST", path, body);
-  stream = (path) => RecordStream.overHttp(this.owner, this.url + path, this.headers);
-  webSocket = (path, protocols) => RecordStream.overWebSocket(this.owner, this.url + path, this.headers, protocols);
+  stream = async (path) => {
+    const stream = await RecordStream.overHttp(this.owner, this.url + path, this.headers, this.tls, this.#checkRecord);
+    this.#note(this.api?.checkReply("GET", path, { status: 200, headers: stream.transport.headers }));
+    return stream;
+  };
+  webSocket = (path, protocols) =>
+    RecordStream.overWebSocket(this.owner, this.url + path, this.headers, protocols, this.tls, this.#checkRecord);
 
   /** Starts a program whose agent will connect to this server. */
   spawn(command, args, { env, ...options } = {}) {

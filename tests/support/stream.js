@@ -1,17 +1,26 @@
 // Reading a stream of records, over HTTP or over a WebSocket.
 import assert from "node:assert/strict";
 import { once } from "node:events";
-import { get } from "node:http";
+import http from "node:http";
+import https from "node:https";
 import WebSocket from "ws";
 import { onCleanup, waitFor, withPatience } from "./children.js";
+
+export const transportOf = (url) => (url.startsWith("https:") ? https : http);
 
 export class RecordStream {
   records = [];
   #partial = "";
+  #inspect;
 
-  static async overHttp(owner, url, headers) {
-    const stream = new RecordStream();
-    const request = get(url, { headers, agent: false });
+  /** `inspect` sees each record. */
+  constructor(inspect) {
+    this.#inspect = inspect;
+  }
+
+  static async overHttp(owner, url, headers, tls, inspect) {
+    const stream = new RecordStream(inspect);
+    const request = transportOf(url).get(url, { headers, agent: false, ...tls });
     onCleanup(owner, () => request.destroy());
     const [response] = await withPatience(`the head of ${url}`, once(request, "response"));
     assert.equal(response.statusCode, 200);
@@ -26,9 +35,9 @@ export class RecordStream {
     return stream;
   }
 
-  static async overWebSocket(owner, url, headers, protocols = []) {
-    const stream = new RecordStream();
-    const socket = new WebSocket(url.replace("http", "ws"), protocols, { headers });
+  static async overWebSocket(owner, url, headers, protocols = [], tls = {}, inspect = undefined) {
+    const stream = new RecordStream(inspect);
+    const socket = new WebSocket(url.replace("http", "ws"), protocols, { headers, ...tls });
     onCleanup(owner, () => socket.terminate());
     socket.on("message", (message, isBinary) => {
       assert.ok(!isBinary && message.at(-1) === 10, "a message is text, and holds whole lines");
@@ -45,7 +54,11 @@ export class RecordStream {
   #take(text) {
     const lines = (this.#partial + text).split("\n");
     this.#partial = lines.pop();
-    for (const line of lines) this.records.push(JSON.parse(line));
+    for (const line of lines) {
+      const record = JSON.parse(line);
+      this.#inspect?.(record);
+      this.records.push(record);
+    }
   }
 
   /** Waits for a record that passes the test, and returns it. */

@@ -15,7 +15,7 @@ static void observe(void *context, const struct code_event *event)
 static bool apply(struct code_change change, int64_t time)
 {
     bool described = change.operation <= CODE_PRESENT || change.operation == CODE_HEAP;
-    return code_map_apply(&map, &change, described ? description : NULL, time, time);
+    return code_map_apply(&map, &change, described ? description : NULL, time, time, false);
 }
 
 static void open_map(void)
@@ -44,6 +44,27 @@ START_TEST(history_forgets_the_oldest_and_moves_its_horizon)
     for (int64_t time = 10; time < 10010; time += 5) {
         const struct code_range *range = code_map_resolve(&map, 4091, time);
         require(time < map.history.horizon ? !range : range && range->id == time / 10, "at %ld", time);
+    }
+    close_map();
+}
+
+START_TEST(the_next_range_at_an_address_is_the_first_that_a_search_by_time_finds)
+{
+    uint64_t seed = 5;
+    open_map();
+    for (uint32_t id = 1; id <= 400; id++) {
+        uint64_t bits = next_random(&seed);
+        apply((struct code_change){CODE_LOAD, RINGSIDE_CODE_METHOD, .range_id = id, .start = bits % 300,
+                                   .size = 1 + (bits >> 16) % 40},
+              id);
+    }
+    for (int step = 0; step < 20000; step++) {
+        uint64_t bits = next_random(&seed), address = bits % 340;
+        int64_t time = (int64_t)(bits >> 16 & 511), until = time + (int64_t)(bits >> 32 & 31);
+        const struct code_range *expected = NULL;
+        for (int64_t moment = time; moment <= until && !expected; moment++)
+            expected = code_map_resolve(&map, address, moment);
+        require(code_map_resolve_next(&map, address, time, until) == expected, "at step %d", step);
     }
     close_map();
 }
@@ -92,6 +113,7 @@ START_TEST(nonsense_never_makes_ranges_overlap)
 void code_map_tests(TCase *tests)
 {
     tcase_add_test(tests, history_forgets_the_oldest_and_moves_its_horizon);
+    tcase_add_test(tests, the_next_range_at_an_address_is_the_first_that_a_search_by_time_finds);
     tcase_add_test(tests, doubt_is_never_forgotten);
     tcase_add_test(tests, nonsense_never_makes_ranges_overlap);
 }

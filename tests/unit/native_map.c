@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "server/base/clock.h"
-#include "server/native/proc.h"
+#include "server/processes/native_proc.h"
 #include "server/symbols/code_range.h"
 #include "tests/unit/suites.h"
 

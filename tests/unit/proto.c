@@ -3,6 +3,7 @@
 
 #include "proto/code_change.h"
 #include "proto/control.h"
+#include "proto/record_parts.h"
 #include "proto/rule.h"
 #include "tests/unit/suites.h"
 
@@ -17,6 +18,30 @@ START_TEST(the_released_layout_has_not_moved)
     ck_assert_uint_eq(sizeof(struct code_change), 40);
     ck_assert_uint_eq(offsetof(struct code_description, text), 21);
     ck_assert_uint_eq(sizeof(struct ringside_event), 40);
+    ck_assert_uint_eq(sizeof(struct shared_annex), 1704000);
+    ck_assert_uint_eq(sizeof(struct ringside_span), 96);
+    ck_assert_uint_eq(sizeof(struct ringside_activity), 32);
+    ck_assert_uint_eq(sizeof(struct ringside_value), 64);
+}
+
+START_TEST(parts_of_a_record_are_read_only_if_whole_and_possible)
+{
+    for (uint16_t flags = 0; flags < 64; flags++) {
+        struct record_parts written = {flags, 3, "activity", 1, 2, 3, "abc"}, parts;
+        uint8_t bytes[128] = {0};
+        size_t size = record_parts_bytes(&written);
+        record_parts_write(&written, bytes);
+        for (size_t cut = 0; cut < size; cut++)
+            ck_assert(!record_parts_read(&(struct byte_reader){bytes, cut, false}, flags, &parts));
+        struct byte_reader reader = byte_reader_of(bytes, size);
+        bool possible = flags <= RECORD_ANY_FLAG && __builtin_popcount(flags & RECORD_ANY_SPAN) <= 1;
+        ck_assert_int_eq(record_parts_read(&reader, flags, &parts), possible);
+        ck_assert(!possible || (reader.left == 0 && parts.began == (flags & RECORD_END ? 3 : 0)));
+    }
+    struct record_parts parts;
+    const uint64_t no_span = 0, endless_stack = UINT64_MAX;
+    ck_assert(!record_parts_read(&(struct byte_reader){(const void *)&no_span, 8, false}, RECORD_INSIDE, &parts));
+    ck_assert(!record_parts_read(&(struct byte_reader){(const void *)&endless_stack, 8, false}, RECORD_STACK, &parts));
 }
 
 START_TEST(every_buffer_size_holds_the_largest_event)
@@ -46,7 +71,8 @@ START_TEST(globs_agree_with_fnmatch)
 START_TEST(a_schema_reads_back_and_no_prefix_of_it_does)
 {
     static const struct ringside_field given[] = {{RINGSIDE_TYPE_U64, "id"}, {RINGSIDE_TYPE_STR, "customer"}};
-    struct schema schema = {"Acme", "order", 7, RINGSIDE_LEVEL_INFO, 0x11, 2, given}, copy;
+    struct schema schema = {"Acme", "order", 7, RINGSIDE_LEVEL_INFO, 0x11, 2, given, ROLE_EVENT, RINGSIDE_CLOCK_COARSE};
+    struct schema copy;
     struct ringside_field fields[RINGSIDE_MAX_FIELDS];
     uint8_t bytes[64];
     schema_write(&schema, bytes);
@@ -56,6 +82,7 @@ START_TEST(a_schema_reads_back_and_no_prefix_of_it_does)
     }
     ck_assert_str_eq(copy.fields[1].name, "customer");
     ck_assert_uint_eq(copy.keywords, 0x11);
+    ck_assert(copy.role == ROLE_EVENT && copy.clock == RINGSIDE_CLOCK_COARSE);
     ck_assert(schema_fits_payload(&copy, "12345678\2\0\0\0ab", 14));
     ck_assert(schema_fits_payload(&copy, "12345678\xff\xff\xff\xff", 12));
     ck_assert(!schema_fits_payload(&copy, "12345678\3\0\0\0ab", 14));
@@ -107,6 +134,7 @@ START_TEST(a_damaged_description_is_refused_or_stays_inside_itself)
 void proto_tests(TCase *tests)
 {
     tcase_add_test(tests, the_released_layout_has_not_moved);
+    tcase_add_test(tests, parts_of_a_record_are_read_only_if_whole_and_possible);
     tcase_add_test(tests, every_buffer_size_holds_the_largest_event);
     tcase_add_test(tests, globs_agree_with_fnmatch);
     tcase_add_test(tests, a_schema_reads_back_and_no_prefix_of_it_does);

@@ -8,13 +8,23 @@
 /* Each is a file that defines `void NAME_tests(TCase *tests)`. */
 #define SUITES(EACH)      \
     EACH(code_map)        \
+    EACH(distribution)    \
+    EACH(filters)         \
     EACH(json_values)     \
+    EACH(log)             \
+    EACH(limits)          \
     EACH(native_map)      \
+    EACH(nesting)         \
     EACH(nettrace)        \
     EACH(parsing)         \
     EACH(perf_map_parser) \
+    EACH(pgo)             \
     EACH(proto)           \
     EACH(session_log)     \
+    EACH(stacks)          \
+    EACH(sampling)        \
+    EACH(unwind)          \
+    EACH(vectors)         \
     EACH(span_tree)
 
 #define DECLARE_SUITE(name) void name##_tests(TCase *tests);

@@ -72,8 +72,7 @@ static const void *write_dispatch_stub(uint32_t class_id, const struct function 
         snprintf(name, sizeof name, "dispatch stub: %s", function->name);
     } else {
         memcpy(tail, to_declared, sizeof to_declared);
-        code_write_distance(tail + 1,
-                            jump_stub_to_method(method_of_function((uint32_t)(function - program.functions))));
+        code_write_distance(tail + 1, jump_stub_to_method(method_of_function(function_id(function))));
         size += sizeof to_declared;
         snprintf(name, sizeof name, "dispatch stub: %s.%s", class_info->name.text,
                  program.selectors[function->selector].name.text);

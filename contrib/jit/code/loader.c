@@ -5,6 +5,7 @@
 #include "code/heap.h"
 #include "code/jump_stub.h"
 #include "diagnostics.h"
+#include "runtime/profile.h"
 #include "runtime/runtime.h"
 #include "support.h"
 
@@ -27,6 +28,7 @@ bool loader_start(void)
     routines[ROUTINE_IS] = jump_stub_to_native((uintptr_t)runtime_is, "runtime_is");
     routines[ROUTINE_FAULT] = jump_stub_to_native((uintptr_t)runtime_fault, "runtime_fault");
     routines[ROUTINE_TIER_UP] = jump_stub_to_native((uintptr_t)method_tier_up, "method_tier_up");
+    routines[ROUTINE_SAMPLE_CLASS] = jump_stub_to_native((uintptr_t)profile_sample_class, "profile_sample_class");
     for (enum builtin builtin = 0; builtin < BUILTIN_COUNT; builtin++)
         routines[ROUTINE_FIRST_BUILTIN + builtin] =
             jump_stub_to_native((uintptr_t)runtime_builtins[builtin], builtin_infos[builtin].name);
@@ -67,6 +69,9 @@ static void relocate(struct method *method, const struct method_code *code, cons
             break;
         case RELOCATION_STACK_LIMIT:
             code_write_address(at, runtime_stack_limit);
+            break;
+        case RELOCATION_COUNTER:
+            code_write_address(at, (uintptr_t)(code->counters + output->schema[relocation->target].offset));
             break;
         }
     }

@@ -10,9 +10,27 @@ enum {
     REX_WIDE = 0x48
 };
 
+/* Rows are added with a position's first byte, so that one which comes to no code has none. */
+static void add_rows(struct assembler *assembler)
+{
+    struct compiler_output *output = &assembler->output;
+    struct position position = assembler->row_position = assembler->position;
+    for (;;) {
+        const struct inlined_call *call = position.call ? &assembler->calls[position.call - 1] : NULL;
+        output->lines = grow(output->lines, output->line_count, sizeof *output->lines);
+        output->lines[output->line_count++] =
+            (struct line_row){(uint32_t)output->size, position.line, call ? call->callee : NO_FUNCTION};
+        if (!call)
+            return;
+        position = call->position;
+    }
+}
+
 static void put(struct assembler *assembler, uint64_t number, unsigned size)
 {
     struct compiler_output *output = &assembler->output;
+    if (memcmp(&assembler->position, &assembler->row_position, sizeof(struct position)) != 0)
+        add_rows(assembler);
     for (; size > 0; size--, number >>= 8) {
         output->bytes = grow(output->bytes, output->size, 1);
         output->bytes[output->size++] = (uint8_t)number;
@@ -165,7 +183,7 @@ static void relocate(struct assembler *assembler, enum relocation_kind kind, uin
     struct compiler_output *output = &assembler->output;
     output->relocations = grow(output->relocations, output->relocation_count, sizeof *output->relocations);
     output->relocations[output->relocation_count++] =
-        (struct relocation){kind, (uint32_t)output->size - size, target, assembler->line};
+        (struct relocation){kind, (uint32_t)output->size - size, target, assembler->position.line};
 }
 
 void emit_call(struct assembler *assembler, enum relocation_kind kind, uint32_t target)
@@ -182,17 +200,9 @@ void emit_load_relocated(struct assembler *assembler, enum machine_register to, 
     relocate(assembler, kind, target, 8);
 }
 
-void assembler_set_line(struct assembler *assembler, uint32_t line)
+void assembler_set_position(struct assembler *assembler, struct position position)
 {
-    struct compiler_output *output = &assembler->output;
-    assembler->line = line;
-    /* A line that came to no code loses its row: to Ringside, two rows with one offset would mean an inlined call. */
-    if (output->line_count && output->lines[output->line_count - 1].offset == output->size)
-        output->line_count--;
-    if (output->line_count && output->lines[output->line_count - 1].line == line)
-        return;
-    output->lines = grow(output->lines, output->line_count, sizeof *output->lines);
-    output->lines[output->line_count++] = (struct line_row){(uint32_t)output->size, line};
+    assembler->position = position;
 }
 
 uint32_t assembler_new_label(struct assembler *assembler)

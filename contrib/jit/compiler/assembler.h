@@ -31,11 +31,24 @@ struct pending_jump {
     uint32_t label;
 };
 
+/* A place in the source. */
+struct position {
+    uint32_t line;
+    uint32_t call; /* 0: in the function being compiled; else in the callee of the plan's `calls[call - 1]` */
+};
+
+struct inlined_call {
+    uint32_t callee;
+    struct position position;
+};
+
 /* Starts zeroed. */
 struct assembler {
     struct compiler_output output;
-    uint32_t line;
-    uint32_t *labels; /* their offsets */
+    const struct inlined_call *calls;
+    struct position position;
+    struct position row_position; /* of the last chain of rows */
+    uint32_t *labels;             /* their offsets */
     struct pending_jump *jumps;
     size_t label_count, jump_count;
 };
@@ -60,8 +73,8 @@ static inline enum condition opposite(enum condition condition)
     return condition ^ 1;
 }
 
-/* The source line of what follows. */
-void assembler_set_line(struct assembler *assembler, uint32_t line);
+/* Of what follows. */
+void assembler_set_position(struct assembler *assembler, struct position position);
 
 /* Labels are numbered from 0, in the order of their making. */
 uint32_t assembler_new_label(struct assembler *assembler);

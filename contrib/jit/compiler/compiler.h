@@ -11,6 +11,7 @@
 
 #include "language/bytecode.h"
 
+#include <ringside_pgo.h>
 #include <stddef.h>
 
 #define CODE_ALIGNMENT 16
@@ -22,9 +23,41 @@ enum tier {
     TIER_COUNT
 };
 
+/* Each of these changes the baseline's schema. */
+enum compiler_option {
+    OPTION_INSTRUMENT,    /* the baseline counts its blocks and edges; if off, it has no schema at all */
+    OPTION_INLINING,      /* it samples receivers, and the optimizer devirtualizes and inlines */
+    OPTION_PROFILE_CASTS, /* it samples what `is` tests */
+    OPTION_COUNT
+};
+
+/* All zeros is the default. */
+struct compiler_options {
+    bool is_off[OPTION_COUNT];
+};
+
+extern const char *const compiler_option_names[OPTION_COUNT + 1]; /* ends in NULL */
+
+/* `setting` is on, off, 1, 0, true or false. Returns false if it or the name is unknown. */
+bool compiler_option_set(struct compiler_options *options, const char *name, const char *setting);
+
 struct compiler_input {
     struct body body;
     enum tier tier;
+    uint32_t function; /* whose body it is */
+    struct compiler_options options;
+};
+
+#define MAX_LIKELY_CLASSES 2
+
+/* What the baseline learned about one instruction. All zeros: nothing. It has no padding. */
+struct site_profile {
+    uint64_t calls; /* of its function */
+    uint64_t runs;
+    struct likely_class {
+        uint32_t class_id;
+        uint32_t likelihood;       /* in percent; 0: there is none */
+    } classes[MAX_LIKELY_CLASSES]; /* of its first operand, the likeliest first */
 };
 
 /* Every question that the compiler may ask of the runtime. */
@@ -34,6 +67,14 @@ struct compiler_host {
     bool (*field_is_constant)(void *context, uint32_t field, value *constant);
     /* Whether the class has no subclass. */
     bool (*class_is_final)(void *context, uint32_t class_id);
+    /* Whether an object of the first class `is` of the second. */
+    bool (*class_is)(void *context, uint32_t class_id, uint32_t ancestor);
+    /* Whether all objects of the class answer the selector with one declared function, and which. */
+    bool (*find_method)(void *context, uint32_t class_id, uint32_t selector, uint32_t *function);
+    /* Its instructions must last until the compilation ends. */
+    struct body (*function_body)(void *context, uint32_t function);
+    /* `site` is the index of an instruction in that function. */
+    struct site_profile (*site_profile)(void *context, uint32_t function, uint32_t site);
 };
 
 /* What generated code calls in the runtime. */
@@ -44,6 +85,7 @@ enum routine {
     ROUTINE_IS,              /* (value, class) */
     ROUTINE_FAULT,           /* (fault, line, detail) */
     ROUTINE_TIER_UP,         /* (method) */
+    ROUTINE_SAMPLE_CLASS,    /* (count, table, value) */
     ROUTINE_FIRST_BUILTIN,   /* (arguments) */
     ROUTINE_COUNT = ROUTINE_FIRST_BUILTIN + BUILTIN_COUNT
 };
@@ -53,10 +95,11 @@ enum relocation_kind {
     RELOCATION_FUNCTION, /* function `target` */
     RELOCATION_ROUTINE,  /* routine `target` */
     /* Eight bytes: the address of... */
-    RELOCATION_CALL_SITE,  /* a new call site for selector `target`, whose first word says where to call */
-    RELOCATION_METHOD,     /* the method being compiled */
-    RELOCATION_COUNTDOWN,  /* its 64-bit count of calls and loop turns left until it is hot */
-    RELOCATION_STACK_LIMIT /* the lowest byte of stack that a program may use */
+    RELOCATION_CALL_SITE,   /* a new call site for selector `target`, whose first word says where to call */
+    RELOCATION_METHOD,      /* the method being compiled */
+    RELOCATION_COUNTDOWN,   /* its 64-bit count of calls and loop turns left until it is hot */
+    RELOCATION_STACK_LIMIT, /* the lowest byte of stack that a program may use */
+    RELOCATION_COUNTER      /* entry `target` of the schema, wherever that is laid out */
 };
 
 struct relocation {
@@ -66,21 +109,29 @@ struct relocation {
     uint32_t line;
 };
 
-/* Holds from its offset to the next row's. */
+#define NO_FUNCTION UINT32_MAX
+
+/* Holds from its offset to the next greater one. Rows with one offset are a chain of inlined calls, innermost first. */
 struct line_row {
     uint32_t offset;
     uint32_t line;
+    uint32_t inlined; /* the function that the line is in, or NO_FUNCTION for the one being compiled */
 };
 
 struct compiler_output {
     uint8_t *bytes;
     struct relocation *relocations;
     struct line_row *lines;
-    size_t size; /* a multiple of CODE_ALIGNMENT */
-    size_t relocation_count, line_count;
+    struct ringside_pgo_entry *schema; /* not laid out: the code reaches each entry through a relocation */
+    size_t size;                       /* a multiple of CODE_ALIGNMENT */
+    size_t relocation_count, line_count, schema_count;
 };
 
 struct compiler_output compiler_compile(const struct compiler_input *input, const struct compiler_host *host);
 void compiler_output_free(struct compiler_output *output);
+
+/* The schema that the baseline would have. Returns the number of entries, which the caller frees. */
+size_t compiler_schema(const struct body *body, const struct compiler_options *options,
+                       struct ringside_pgo_entry **entries);
 
 #endif

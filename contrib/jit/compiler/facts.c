@@ -1,5 +1,5 @@
 /*
- * The optimizer's first pass follows every path forward, and learns which slots hold integers, objects or constants.
+ * The optimizer's second pass follows every path forward, and learns which slots hold integers, objects or constants.
  * That removes type checks, folds arithmetic, and prunes branches.
  */
 #include "compiler/plan.h"
@@ -42,9 +42,10 @@ static struct fact fold(enum opcode opcode, struct fact left, struct fact right)
     return constant(operator_apply(opcode, left.constant, right.constant));
 }
 
-static struct fact result_of(const struct instruction *instruction, const struct fact *operands,
+static struct fact result_of(const struct instruction *instruction, const struct step *step,
                              const struct compiler_host *host)
 {
+    const struct fact *operands = step->operands;
     value word;
     switch (instruction->opcode) {
     case OP_CONSTANT:
@@ -54,12 +55,16 @@ static struct fact result_of(const struct instruction *instruction, const struct
     case OP_NOT:
         return operands[0].kind == FACT_CONSTANT ? constant(from_integer(!is_true(operands[0].constant))) : integer;
     case OP_IS:
-        return integer;
+    case OP_HAS_CLASS:
+        return operands[0].kind == FACT_CONSTANT || operands[0].kind == FACT_INTEGER ? constant(from_integer(0))
+                                                                                     : integer;
     case OP_NEW:
         return object;
     case OP_GET_FIELD:
-        return host->field_is_constant(host->context, (uint32_t)instruction->immediate, &word) ? constant(word)
-                                                                                               : unknown;
+        /* An inlined method has a `self` of its own. */
+        return step->call == 0 && host->field_is_constant(host->context, (uint32_t)instruction->immediate, &word)
+                   ? constant(word)
+                   : unknown;
     default:
         return opcode_is_binary(instruction->opcode) ? fold(instruction->opcode, operands[0], operands[1]) : unknown;
     }
@@ -71,9 +76,10 @@ static void pass_through(const struct instruction *instruction, struct step *ste
 {
     for (unsigned index = 0; index < instruction->operand_count; index++)
         step->operands[index] = slots[instruction->operands[index]];
-    step->result = result_of(instruction, step->operands, host);
-    if (instruction->opcode == OP_IS)
-        step->is_exact_test = host->class_is_final(host->context, (uint32_t)instruction->immediate);
+    step->result = result_of(instruction, step, host);
+    step->is_exact_test =
+        instruction->opcode == OP_HAS_CLASS ||
+        (instruction->opcode == OP_IS && host->class_is_final(host->context, (uint32_t)instruction->immediate));
 
     /* A failed check ends the program, so whatever runs next may rely on it. */
     if (opcode_needs_integers(instruction->opcode))

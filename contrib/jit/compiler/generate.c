@@ -37,7 +37,7 @@ void generator_set_result_from_flags(struct generator *generator, enum condition
 
 void generator_fault_if(struct generator *generator, enum condition condition, enum fault fault, uint32_t detail)
 {
-    struct fault_path path = {assembler_new_label(generator->assembler), fault, generator->assembler->line, detail};
+    struct fault_path path = {assembler_new_label(generator->assembler), fault, generator->assembler->position, detail};
     emit_jump(generator->assembler, condition, path.label);
     generator->faults = grow(generator->faults, generator->fault_count, sizeof path);
     generator->faults[generator->fault_count++] = path;
@@ -70,7 +70,7 @@ static void generate_prologue(struct generator *generator)
     struct assembler *assembler = generator->assembler;
     const struct plan *plan = generator->plan;
     uint64_t words = plan->body->slot_count + plan->saved_count;
-    assembler_set_line(assembler, plan->body->line);
+    assembler_set_position(assembler, (struct position){plan->body->line, 0});
     emit_enter(assembler);
     emit_arithmetic(assembler, X86_SUB, in_register(RSP), immediate(8 * (words + words % 2)));
     emit_load_relocated(assembler, RAX, RELOCATION_STACK_LIMIT, 0);
@@ -81,6 +81,7 @@ static void generate_prologue(struct generator *generator)
         emit_move(assembler, frame_word(plan->body->slot_count + index), in_register(plan->saved[index]));
     for (unsigned slot = 0; slot < plan->body->argument_count; slot++)
         emit_move(assembler, plan->homes[slot], in_register(argument_registers[slot]));
+    generate_block_probe(generator, 0); /* here, where no loop leads, it counts calls */
     generate_count(generator);
 }
 
@@ -107,15 +108,26 @@ static enum condition test_truth(struct generator *generator)
     return IF_ABOVE;
 }
 
-static void generate_branch(struct generator *generator, bool jumps_on, uint32_t target)
+static void generate_branch(struct generator *generator, bool jumps_on, uint32_t index, uint32_t target)
 {
     struct fact fact = generator->step->operands[0];
     if (fact.kind != FACT_CONSTANT) {
         enum condition truth = test_truth(generator);
-        emit_jump(generator->assembler, jumps_on ? truth : opposite(truth), target);
+        generate_counted_jump(generator, jumps_on ? truth : opposite(truth), index, target);
     } else if (is_true(fact.constant) == jumps_on) {
         emit_jump(generator->assembler, ALWAYS, target);
     }
+}
+
+static void generate_jump(struct generator *generator, uint32_t index, uint32_t target)
+{
+    uint32_t next = index + 1;
+    while (next < target && generator->plan->steps[next].is_skipped)
+        next++;
+    if (target <= index)
+        generate_count(generator);
+    if (next != target)
+        emit_jump(generator->assembler, ALWAYS, target);
 }
 
 static void generate_instruction(struct generator *generator, uint32_t index)
@@ -142,6 +154,7 @@ static void generate_instruction(struct generator *generator, uint32_t index)
         generate_new(generator);
         break;
     case OP_IS:
+    case OP_HAS_CLASS:
         generate_is(generator);
         break;
     case OP_CALL:
@@ -154,13 +167,11 @@ static void generate_instruction(struct generator *generator, uint32_t index)
         generate_call(generator, RELOCATION_ROUTINE, ROUTINE_FIRST_BUILTIN + target);
         break;
     case OP_JUMP:
-        if (target <= index)
-            generate_count(generator);
-        emit_jump(generator->assembler, ALWAYS, target);
+        generate_jump(generator, index, target);
         break;
     case OP_JUMP_IF_FALSE:
     case OP_JUMP_IF_TRUE:
-        generate_branch(generator, instruction->opcode == OP_JUMP_IF_TRUE, target);
+        generate_branch(generator, instruction->opcode == OP_JUMP_IF_TRUE, index, target);
         break;
     case OP_RETURN:
         generate_return(generator);
@@ -172,17 +183,17 @@ static void generate_instruction(struct generator *generator, uint32_t index)
 
 static void generate_fault_path(struct assembler *assembler, const struct fault_path *path)
 {
-    assembler_set_line(assembler, path->line);
+    assembler_set_position(assembler, path->position);
     assembler_bind(assembler, path->label);
     emit_move(assembler, in_register(RDI), immediate(path->fault));
-    emit_move(assembler, in_register(RSI), immediate(path->line));
+    emit_move(assembler, in_register(RSI), immediate(path->position.line));
     emit_move(assembler, in_register(RDX), immediate(path->detail));
     emit_call(assembler, RELOCATION_ROUTINE, ROUTINE_FAULT);
 }
 
 struct compiler_output plan_generate(const struct plan *plan)
 {
-    struct assembler assembler = {0};
+    struct assembler assembler = {.calls = plan->calls};
     struct generator generator = {.assembler = &assembler, .plan = plan};
     for (uint32_t index = 0; index < plan->body->count; index++)
         assembler_new_label(&assembler);
@@ -194,7 +205,9 @@ struct compiler_output plan_generate(const struct plan *plan)
         assembler_bind(&assembler, index);
         if (generator.step->is_skipped)
             continue;
-        assembler_set_line(&assembler, generator.instruction->line);
+        assembler_set_position(&assembler, (struct position){generator.instruction->line, generator.step->call});
+        generate_block_probe(&generator, index);
+        generate_class_probe(&generator, index);
         if (generator.step->result.kind == FACT_CONSTANT)
             generator_set_result(&generator, immediate(generator.step->result.constant));
         else

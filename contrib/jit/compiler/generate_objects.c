@@ -40,6 +40,20 @@ void generate_new(struct generator *generator)
     generator_set_result(generator, in_register(RAX));
 }
 
+static void jump_unless_class(struct generator *generator, uint32_t class_id, uint32_t label)
+{
+    struct assembler *assembler = generator->assembler;
+    enum machine_register subject = generator_load(generator, 0, RDX);
+    if (generator->step->operands[0].kind != FACT_OBJECT) {
+        emit_test_bits(assembler, in_register(subject), OBJECT_TAG);
+        emit_jump(assembler, IF_EQUAL, label);
+        emit_arithmetic(assembler, X86_CMP, in_register(subject), immediate(NIL));
+        emit_jump(assembler, IF_EQUAL, label);
+    }
+    emit_compare_32(assembler, in_memory(subject, -OBJECT_TAG), class_id);
+    emit_jump(assembler, IF_NOT_EQUAL, label);
+}
+
 void generate_is(struct generator *generator)
 {
     struct assembler *assembler = generator->assembler;
@@ -51,15 +65,13 @@ void generate_is(struct generator *generator)
         generator_set_result(generator, in_register(RAX));
         return;
     }
+    if (generator->step->is_fused) {
+        jump_unless_class(generator, class_id, (uint32_t)generator->instruction[1].immediate);
+        return;
+    }
     uint32_t done = assembler_new_label(assembler);
-    enum machine_register subject = generator_load(generator, 0, RDX);
     emit_move(assembler, in_register(RAX), immediate(from_integer(0)));
-    emit_test_bits(assembler, in_register(subject), OBJECT_TAG);
-    emit_jump(assembler, IF_EQUAL, done);
-    emit_arithmetic(assembler, X86_CMP, in_register(subject), immediate(NIL));
-    emit_jump(assembler, IF_EQUAL, done);
-    emit_compare_32(assembler, in_memory(subject, -OBJECT_TAG), class_id);
-    emit_jump(assembler, IF_NOT_EQUAL, done);
+    jump_unless_class(generator, class_id, done);
     emit_move(assembler, in_register(RAX), immediate(from_integer(1)));
     assembler_bind(assembler, done);
     generator_set_result(generator, in_register(RAX));

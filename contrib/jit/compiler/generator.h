@@ -8,7 +8,7 @@
 struct fault_path {
     uint32_t label;
     enum fault fault;
-    uint32_t line;
+    struct position position;
     uint32_t detail;
 };
 
@@ -19,6 +19,7 @@ struct generator {
     const struct step *step;
     struct fault_path *faults;
     size_t fault_count;
+    uint32_t probe; /* the schema's next entry */
 };
 
 /* Where an operand of the current instruction is: its home, or an immediate. */
@@ -36,6 +37,11 @@ void generator_pass_arguments(struct generator *generator);
 
 /* generate_operators.c */
 void generate_binary(struct generator *generator);
+
+/* generate_probes.c. Where the schema has no such entry, the first two do nothing and the third only jumps. */
+void generate_block_probe(struct generator *generator, uint32_t site);
+void generate_class_probe(struct generator *generator, uint32_t site);
+void generate_counted_jump(struct generator *generator, enum condition condition, uint32_t site, uint32_t target);
 
 /* generate_objects.c */
 void generate_get_field(struct generator *generator);

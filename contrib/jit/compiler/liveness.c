@@ -1,5 +1,5 @@
 /*
- * The optimizer's second pass follows every path backward, and learns which slots will still be read. That removes
+ * The optimizer's third pass follows every path backward, and learns which slots will still be read. That removes
  * instructions whose results nobody needs, and lets a comparison branch on the processor's flags.
  */
 #include "compiler/plan.h"
@@ -19,6 +19,7 @@ static bool is_useless(const struct instruction *instruction, const struct step 
     case OP_MOVE:
     case OP_GET_FIELD:
     case OP_IS:
+    case OP_HAS_CLASS:
         return true;
     default: /* it may fault or have an effect, unless it was folded */
         return step->result.kind == FACT_CONSTANT;
@@ -59,7 +60,7 @@ static void fuse_comparisons(struct plan *plan)
     const struct body *body = plan->body;
     bool *is_target = allocate(body->count, sizeof(bool));
     for (uint32_t index = 0; index < body->count; index++)
-        if (body->instructions[index].opcode == OP_JUMP || opcode_branches(body->instructions[index].opcode))
+        if (opcode_has_target(body->instructions[index].opcode))
             is_target[body->instructions[index].immediate] = true;
 
     for (uint32_t index = 0; index + 1 < body->count; index++) {
@@ -67,8 +68,9 @@ static void fuse_comparisons(struct plan *plan)
         struct step *step = &plan->steps[index], *next = step + 1;
         if (step->is_skipped || step->result.kind == FACT_CONSTANT || is_target[index + 1])
             continue;
-        if (opcode_compares(comparison->opcode) && opcode_branches(branch->opcode) &&
-            branch->operands[0] == comparison->result && !(next->live_after & slot_bit(comparison->result)))
+        bool can_fuse = step->is_exact_test ? branch->opcode == OP_JUMP_IF_FALSE
+                                            : opcode_compares(comparison->opcode) && opcode_branches(branch->opcode);
+        if (can_fuse && branch->operands[0] == comparison->result && !(next->live_after & slot_bit(comparison->result)))
             step->is_fused = next->is_skipped = true;
     }
     free(is_target);

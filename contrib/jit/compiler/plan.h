@@ -29,7 +29,9 @@ static inline slot_set slot_bit(uint8_t slot)
 struct step {
     struct fact operands[MAX_FIELDS];
     struct fact result;
-    bool is_exact_test; /* an OP_IS that need not look at base classes */
+    uint32_t call;      /* see struct position */
+    bool is_exact_test; /* a class test that need not look at base classes */
+    bool is_cold;       /* only a failed guard leads here */
     bool is_skipped;    /* never reached, of no effect, or done by the step before */
     bool is_fused;      /* a comparison that also does the branch after it */
     slot_set live_after;
@@ -42,9 +44,15 @@ struct plan {
     enum machine_register saved[REGISTER_COUNT];
     unsigned saved_count; /* of the caller's registers that serve as homes */
     bool counts;          /* calls and loop turns count towards the next tier */
+    struct ringside_pgo_entry *schema;
+    size_t schema_count;
+    struct inlined_call *calls;
+    uint32_t call_count;
 };
 
-/* The optimizer's passes, in order. */
+/* The optimizer's passes, in order. The first makes the body, as `output`, and the steps. */
+void plan_inlining(struct plan *plan, struct body *output, const struct compiler_input *input,
+                   const struct compiler_host *host);
 void plan_facts(struct plan *plan, const struct compiler_host *host);
 void plan_liveness(struct plan *plan);
 void plan_registers(struct plan *plan);

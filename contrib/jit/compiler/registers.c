@@ -1,5 +1,5 @@
 /*
- * The optimizer's third pass gives registers to the busiest slots. A slot keeps its home for the whole body, so `self`
+ * The optimizer's last pass gives registers to the busiest slots. A slot keeps its home for the whole body, so `self`
  * is always where the collector can see it, and a dynamic function is never freed while it runs.
  */
 #include "compiler/plan.h"
@@ -49,7 +49,7 @@ static void weigh_slots(const struct plan *plan, uint64_t weights[MAX_SLOTS])
             depths[inside]++;
         const struct instruction *instruction = &body->instructions[index];
         const struct step *step = &plan->steps[index];
-        if (step->is_skipped)
+        if (step->is_skipped || step->is_cold)
             continue;
         uint64_t weight = (uint64_t)1 << (depths[index] < 10 ? 3 * depths[index] : 30);
         if (instruction->result != NO_SLOT && !step->is_fused)

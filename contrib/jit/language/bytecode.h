@@ -48,7 +48,9 @@ enum opcode {
     OP_JUMP,          /* to instruction `immediate`; the only jump that may go back */
     OP_JUMP_IF_FALSE, /* on operands[0] */
     OP_JUMP_IF_TRUE,
-    OP_RETURN /* operands[0] */
+    OP_RETURN, /* operands[0] */
+
+    OP_HAS_CLASS /* only the optimizer writes it: as OP_IS, but a subclass will not do */
 };
 
 enum builtin {
@@ -108,6 +110,11 @@ static inline bool opcode_divides(enum opcode opcode)
 static inline bool opcode_branches(enum opcode opcode)
 {
     return opcode == OP_JUMP_IF_FALSE || opcode == OP_JUMP_IF_TRUE;
+}
+
+static inline bool opcode_has_target(enum opcode opcode)
+{
+    return opcode == OP_JUMP || opcode_branches(opcode);
 }
 
 #endif

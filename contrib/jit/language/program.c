@@ -127,3 +127,10 @@ const struct function *class_find_method(const struct class_info *class_info, ui
                 return method;
     return NULL;
 }
+
+bool class_descends_from(const struct class_info *class_info, const struct class_info *ancestor)
+{
+    while (class_info && class_info != ancestor)
+        class_info = class_info->base;
+    return class_info != NULL;
+}

@@ -76,4 +76,12 @@ enum builtin builtin_find(const char *name);
 int class_find_field(const struct class_info *class_info, const char *name);
 const struct function *class_find_method(const struct class_info *class_info, uint32_t selector);
 
+/* Every class descends from itself. */
+bool class_descends_from(const struct class_info *class_info, const struct class_info *ancestor);
+
+static inline uint32_t function_id(const struct function *function)
+{
+    return (uint32_t)(function - program.functions);
+}
+
 #endif

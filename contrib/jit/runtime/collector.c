@@ -114,6 +114,7 @@ static void sweep(void)
 static void collect(bool is_full)
 {
     __builtin_unwind_init(); /* puts the callers' registers on the stack */
+    diagnostics_collecting(is_full);
     uint64_t start = nanoseconds(CLOCK_MONOTONIC);
     uint32_t vacant_before = vacant.count;
     if (is_full)

@@ -3,6 +3,9 @@
 #include "code/glue.h"
 #include "code/loader.h"
 #include "diagnostics.h"
+#include "replay/record.h"
+#include "runtime/answers.h"
+#include "runtime/profile.h"
 #include "settings.h"
 #include "support.h"
 
@@ -12,32 +15,17 @@
 
 static struct method declared[MAX_FUNCTIONS];
 
-/* ---- The runtime's answers to the compiler ---- */
-
-static bool field_is_constant(void *context, uint32_t field, value *constant)
-{
-    /* What a dynamic function captured never changes, and its code serves no other object. */
-    const struct method *method = context;
-    if (!method->object || !is_integer(method->object->fields[field]))
-        return false;
-    *constant = method->object->fields[field];
-    return true;
-}
-
-static bool class_is_final(void *context, uint32_t class_id)
-{
-    (void)context;
-    return !program.classes[class_id].has_subclass;
-}
-
 /* ---- Tiers ---- */
 
 static void compile(struct method *method, enum tier tier)
 {
+    diagnostics_compiling(method, tier);
     uint64_t start = nanoseconds(CLOCK_MONOTONIC);
-    struct compiler_input input = {method->function->body, tier};
-    struct compiler_host host = {method, field_is_constant, class_is_final};
-    struct compiler_output output = compiler_compile(&input, &host);
+    uint32_t function = function_id(method->function);
+    struct compiler_input input = {method->function->body, tier, function, settings.compiler};
+    struct compiler_host host = answers_for(method);
+    struct compiler_output output = compile_on_record(method->name, &input, &host);
+    method->code[tier].counters = profile_allocate(function, &output);
     loader_load(method, tier, &output);
     compiler_output_free(&output);
     method->entry = method->code[tier].start;
@@ -46,7 +34,8 @@ static void compile(struct method *method, enum tier tier)
 
 const void *method_first_call(struct method *method)
 {
-    compile(method, settings.mode == MODE_OPTIMIZED ? TIER_OPTIMIZED : TIER_BASELINE);
+    bool is_hot = settings.mode == MODE_TIERED && profile_was_hot(function_id(method->function));
+    compile(method, is_hot || settings.mode == MODE_OPTIMIZED ? TIER_OPTIMIZED : TIER_BASELINE);
     return method->entry;
 }
 

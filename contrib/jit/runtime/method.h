@@ -14,6 +14,7 @@ struct method_code {
     uint8_t *start; /* NULL until it is compiled */
     size_t size;
     struct call_site *sites;
+    uint8_t *counters; /* of instrumented code */
 };
 
 struct method {

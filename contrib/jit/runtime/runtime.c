@@ -31,10 +31,8 @@ value runtime_new(uint32_t class_id, uint32_t line)
 
 value runtime_is(value subject, uint32_t class_id)
 {
-    const struct class_info *ancestor = is_object(subject) ? &program.classes[to_object(subject)->class_id] : NULL;
-    while (ancestor && ancestor != &program.classes[class_id])
-        ancestor = ancestor->base;
-    return from_integer(ancestor != NULL);
+    return from_integer(is_object(subject) && class_descends_from(&program.classes[to_object(subject)->class_id],
+                                                                  &program.classes[class_id]));
 }
 
 const struct function *runtime_find_method(value receiver, uint32_t selector, uint32_t line)

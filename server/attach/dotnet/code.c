@@ -81,7 +81,7 @@ static void enqueue(struct dotnet_code *code, const struct code_news *model, con
     if (span->size == 0 || span_end(span) < span->start)
         return;
     if (code->queued_bytes + size > LIMIT_DOTNET_QUEUE_BYTES) {
-        code->process->code.overflowed = true;
+        code_map_overflow(&code->process->code);
         return;
     }
     struct code_news *news = allocate(size);
@@ -121,7 +121,7 @@ static void take_method(struct dotnet_code *code, const struct nettrace_event *e
     read_method_name(&payload, name);
     if (payload.failed) {
         process_warn(code->process, "a .NET method event cannot be read");
-        code->process->code.overflowed = true;
+        code_map_overflow(&code->process->code);
         return;
     }
     news.range.kind = flags & METHOD_HELPER ? RINGSIDE_CODE_HELPER : RINGSIDE_CODE_METHOD;
@@ -147,8 +147,8 @@ static void take_module(struct dotnet_code *code, struct byte_reader payload)
     if (!module) {
         module = allocate_zeroed(sizeof *module);
         module->key.start = id;
-        if (!span_tree_reserve(&code->modules))
-            out_of_memory();
+        while (!span_tree_reserve(&code->modules))
+            allocate_draw_on_reserve();
         span_tree_insert(&code->modules, &module->key);
     }
     const char *slash = strrchr(path, '/');

@@ -35,8 +35,8 @@ static void take_loss(void *context, uint32_t tid, uint64_t count)
 
 static struct dotnet_stream *start(struct code_streams *streams, bool for_rundown)
 {
-    static const struct rule changes = {RUNTIME_PROVIDER, RINGSIDE_LEVEL_VERBOSE, DOTNET_CODE_KEYWORDS, 0};
-    static const struct rule nothing = {"Ringside-None", RINGSIDE_LEVEL_CRITICAL, 0, 0};
+    static const struct rule changes = {RUNTIME_PROVIDER, RINGSIDE_LEVEL_VERBOSE, DOTNET_CODE_KEYWORDS, 0, false};
+    static const struct rule nothing = {"Ringside-None", RINGSIDE_LEVEL_CRITICAL, 0, 0, false};
     return dotnet_stream_start(streams->port,
                                &(struct dotnet_subscription){for_rundown ? &nothing : &changes, 1, for_rundown},
                                (struct nettrace_listener){take_event, take_loss, streams}, streams->signal);
@@ -107,7 +107,7 @@ static void recover(struct code_streams *streams, const char *fault)
     streams->failures++;
     if (has_given_up(streams)) {
         process_warn(streams->code.process, "its .NET code is no longer followed: %s", fault);
-        streams->code.process->code.overflowed = true;
+        code_map_overflow(&streams->code.process->code);
     }
 }
 

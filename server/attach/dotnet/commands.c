@@ -6,9 +6,9 @@
 
 #include "proto/socket_path.h"
 #include "proto/utf8.h"
-#include "server/attach/target.h"
 #include "server/base/buffer.h"
 #include "server/base/limits.h"
+#include "server/processes/target.h"
 
 #define MAGIC "DOTNET_IPC_V1"
 #define HEADER_BYTES 20

@@ -3,7 +3,7 @@
 #define SERVER_ATTACH_DOTNET_DISCOVERY_H
 
 #include "server/attach/dotnet/commands.h"
-#include "server/attach/target.h"
+#include "server/processes/target.h"
 
 /* False if it has none. Else the caller closes `port->file`. */
 bool dotnet_port_find(struct dotnet_port *port, const struct target *target);

@@ -67,23 +67,10 @@ size_t nettrace_read_text(struct byte_reader *reader, char *text, size_t capacit
     return length;
 }
 
-static uint64_t read_varint(struct byte_reader *reader)
-{
-    uint64_t value = 0;
-    for (unsigned shift = 0; shift < 64; shift += 7) {
-        uint64_t byte = read_number(reader, 1);
-        value |= (byte & 0x7f) << shift;
-        if (byte < 0x80)
-            return value;
-    }
-    reader->failed = true;
-    return 0;
-}
-
 static void insert(struct span_tree *tree, struct span *key)
 {
-    if (!span_tree_reserve(tree))
-        out_of_memory();
+    while (!span_tree_reserve(tree))
+        allocate_draw_on_reserve();
     span_tree_insert(tree, key);
 }
 

@@ -72,6 +72,7 @@ struct dotnet_stream *dotnet_stream_start(const struct dotnet_port *port,
     *stream = (struct dotnet_stream){
         .port = port,
         .signal = signal,
+        .wall_offset = clock_wall_offset(),
         .socket = connection < 0 ? -1 : relay_connection(port, connection),
         .parser.listener = listener,
     };
@@ -105,6 +106,6 @@ void dotnet_stream_destroy(struct dotnet_stream **stream)
 
 int64_t dotnet_stream_clock_offset(const struct dotnet_stream *stream)
 {
-    int64_t offset = stream->parser.sync_wall - clock_wall_offset() - stream->parser.sync_time;
+    int64_t offset = stream->parser.sync_wall - stream->wall_offset - stream->parser.sync_time;
     return llabs(offset) < SAME_CLOCK ? 0 : offset;
 }

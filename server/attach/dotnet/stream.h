@@ -19,6 +19,7 @@ struct dotnet_stream {
 
     const struct dotnet_port *port;
     uv_async_t *signal;
+    int64_t wall_offset; /* as of its start, like the time of day in its header */
     int socket;
     uv_poll_t *poll;
     uint8_t reply[DOTNET_REPLY_BYTES];

@@ -1,6 +1,7 @@
 #include "server/attach/dotnet/tracing.h"
 
 #include "server/attach/dotnet/layout.h"
+#include "server/attach/dotnet/pauses.h"
 #include "server/base/limits.h"
 #include "server/sessions/direct_intake.h"
 
@@ -19,7 +20,14 @@ struct trace {
     struct session *session;
     struct dotnet_stream *stream; /* NULL if the session takes nothing from .NET, or once that has ended */
     struct buffer payload;
+    struct dotnet_pause pause;
     unsigned restarts_left;
+    bool is_restart;
+
+    /* EventPipe cannot change a stream, so new entries get a new one, which takes over once it runs. */
+    uint32_t entries_serial;
+    int64_t since;
+    int64_t until;
 };
 
 /* What is kept with each of a stream's types. */
@@ -75,6 +83,7 @@ static struct type_notes *notes_on(const struct trace *trace, struct nettrace_ty
 static void take_loss(void *context, uint32_t tid, uint64_t count)
 {
     struct trace *trace = context;
+    trace->pause.span = 0; /* its end may be among the lost, and the next one is another's */
     direct_intake_loss(trace->tracing->process, trace->session, tid, count);
 }
 
@@ -83,7 +92,8 @@ static void take_event(void *context, const struct nettrace_event *event)
     struct trace *trace = context;
     struct process *process = trace->tracing->process;
     struct type_notes *notes = notes_on(trace, event->type);
-    if (!notes->wanted)
+    int64_t time = event->time + dotnet_stream_clock_offset(trace->stream);
+    if (!notes->wanted || time < trace->since || time >= trace->until)
         return;
     struct buffer *payload = &trace->payload;
     bool raw = !notes->described || !dotnet_payload_convert(&notes->layout, event->payload, payload);
@@ -99,9 +109,9 @@ static void take_event(void *context, const struct nettrace_event *event)
         take_loss(trace, event->tid, 1);
         return;
     }
-    int64_t time = event->time + dotnet_stream_clock_offset(trace->stream);
-    direct_intake_event(process, trace->session, pen,
-                        &(struct intake_event){time, payload->bytes, (uint32_t)payload->length, event->tid});
+    struct intake_event converted = {time, payload->bytes, (uint32_t)payload->length, event->tid, NULL};
+    direct_intake_event(process, trace->session, pen, &converted);
+    dotnet_pause_observe(&trace->pause, process, trace->session, pen->type, &converted);
 }
 
 /* ---- Streams ---- */
@@ -171,13 +181,22 @@ static void begin_if_new(void *context, struct session *session)
 {
     struct dotnet_tracing *tracing = context;
     struct trace *trace;
-    LIST_FOREACH (trace, &tracing->traces, entry)
-        if (trace->session == session)
+    int64_t since = INT64_MIN;
+    LIST_FOREACH (trace, &tracing->traces, entry) {
+        if (trace->session == session && trace->entries_serial == session->entries_serial)
             return;
+        since = trace->session == session ? INT64_MAX : since;
+    }
     if (session->phase > SESSION_RUNNING)
         return;
     trace = allocate(sizeof *trace);
-    *trace = (struct trace){.tracing = tracing, .session = session_hold(session)};
+    *trace = (struct trace){
+        .tracing = tracing,
+        .session = session_hold(session),
+        .entries_serial = session->entries_serial,
+        .since = since,
+        .until = INT64_MAX,
+    };
     LIST_INSERT_HEAD(&tracing->traces, trace, entry);
     start_stream(trace);
 }
@@ -191,19 +210,35 @@ static void discard(struct trace *trace)
     free(trace);
 }
 
+static void take_over(struct trace *successor)
+{
+    successor->since = time_now(CLOCK_MONOTONIC);
+    for (struct trace *older = LIST_NEXT(successor, entry); older; older = LIST_NEXT(older, entry))
+        if (older->session == successor->session)
+            older->until = MIN(older->until, successor->since);
+}
+
 /* Returns whether the stream is as its session wants it. */
 static bool advance_trace(struct trace *trace)
 {
-    bool wanted = trace->session->phase <= SESSION_RUNNING;
+    bool wanted = trace->session->phase <= SESSION_RUNNING && trace->until == INT64_MAX;
+    if (wanted && trace->since == INT64_MAX && (!trace->stream || trace->stream->state >= STREAM_RUNNING))
+        take_over(trace);
     if (trace->stream && dotnet_stream_is_over(trace->stream)) {
         const char *fault = trace->stream->fault;
-        if (trace->stream->session)
+        if (fault && trace->stream->session)
             trace->restarts_left = RESTARTS;
         dotnet_stream_destroy(&trace->stream);
         if (fault)
             cut_off(trace, fault);
-        if (fault && trace->restarts_left > 0 && wanted && !trace->tracing->port_is_gone) {
+        /*
+         * The runtime may disable a broken session twice. Its ids are addresses, so the second time can end the next
+         * session, cleanly. Any other clean end that nobody asked for is the runtime's own.
+         */
+        bool is_broken = fault || trace->is_restart;
+        if (is_broken && trace->restarts_left > 0 && wanted && !trace->tracing->port_is_gone) {
             trace->restarts_left--;
+            trace->is_restart = true;
             start_stream(trace);
         }
     }
@@ -223,7 +258,7 @@ bool dotnet_tracing_advance(struct dotnet_tracing *tracing)
     bool settled = true;
     for (struct trace *trace = LIST_FIRST(&tracing->traces), *next; trace; trace = next) {
         next = LIST_NEXT(trace, entry);
-        if (trace->session->phase == SESSION_STOPPED)
+        if (trace->session->phase == SESSION_STOPPED || (trace->until != INT64_MAX && !trace->stream))
             discard(trace);
         else
             settled &= advance_trace(trace);

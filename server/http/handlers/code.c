@@ -3,6 +3,7 @@
 
 #include "server/base/clock.h"
 #include "server/base/limits.h"
+#include "server/base/memory.h"
 #include "server/http/handlers/common.h"
 #include "server/sessions/intake.h"
 #include "server/symbols/perf_export.h"
@@ -95,15 +96,23 @@ struct jitdump_job {
     struct jitdump_file file;
     bool uncertain;
     bool copying;
+    size_t charged; /* the file is in memory until it has been sent */
     uint32_t copy_serial;
     int64_t give_up_at; /* the request's age */
 };
 
+static void close_jitdump(struct jitdump_job *job)
+{
+    if (job->file.fd >= 0)
+        close(job->file.fd);
+    job->file.fd = -1;
+}
+
 static void release_jitdump_job(void *state)
 {
     struct jitdump_job *job = state;
-    if (job->file.fd >= 0)
-        close(job->file.fd);
+    close_jitdump(job);
+    memory_refund(job->charged);
     free(job);
 }
 
@@ -113,7 +122,10 @@ static void reply_jitdump_if_copied(struct request *request)
     bool copied = job->copying && (int32_t)(request->process->copies_done - job->copy_serial) >= 0;
     if (job->copying && !copied && request->process->feed && request_age(request) < job->give_up_at)
         return;
-    reply_with(request, MHD_HTTP_OK, MEDIA_BINARY, MHD_create_response_from_fd64(job->file.size, job->file.fd));
+    struct MHD_Response *response;
+    while (!(response = MHD_create_response_from_fd64(job->file.size, job->file.fd)))
+        allocate_draw_on_reserve();
+    reply_with(request, MHD_HTTP_OK, MEDIA_BINARY, response);
     job->file.fd = -1;
     add_download_headers(request, "jit-", ".dump", job->uncertain);
     reply_add_header(request, "Ringside-Code-Bytes", copied ? "present" : "missing");
@@ -132,16 +144,20 @@ static void begin_jitdump(struct request *request)
     state_unlock();
 
     code_snapshot_sort_by_time(&snapshot);
-    bool made = jitdump_export(&job->file, &snapshot, process->pid, wall_offset, &request->error);
+    bool made = jitdump_export(&job->file, &snapshot, process->pid, wall_offset, &request->error) &&
+                memory_admit(MEMORY_REPLIES, job->file.size, "this jitdump", &request->error);
     state_lock();
     code_snapshot_release(&snapshot);
     job->copy_serial = ++process->copies_asked;
     job->copying = made && process->feed && process->feed->copy_code && process->feed->copy_code(process, &job->file);
     state_unlock();
     if (!made) {
+        close_jitdump(job);
         reply_error(request);
         return;
     }
+    job->charged = job->file.size;
+    memory_charge(job->charged);
     job->give_up_at = request_age(request) + LIMIT_AGENT_WAIT + (int64_t)job->file.copy_count * 10 * MICROSECOND;
     request->step = reply_jitdump_if_copied;
     request->step(request);

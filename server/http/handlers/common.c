@@ -1,6 +1,8 @@
 #include "server/http/handlers/common.h"
 
 #include "server/base/parse.h"
+#include "server/http/roles.h"
+#include "server/sessions/lease.h"
 
 static void reply_ambiguous(struct request *request, const char *key)
 {
@@ -15,6 +17,8 @@ static void reply_ambiguous(struct request *request, const char *key)
 
 bool bind_process(struct request *request)
 {
+    if (request->process)
+        return true;
     WITH_STATE_LOCK;
     struct process *process = process_find(request->parameters[0], &request->error);
     if (process)
@@ -28,23 +32,33 @@ bool bind_process(struct request *request)
 
 static bool keep_session(struct request *request, struct session *session)
 {
-    if (session)
-        request->session = session_hold(session);
-    else
+    if (!session) {
         reply_error(request);
-    return session != NULL;
+        return false;
+    }
+    request->session = session_hold(session);
+    session_renew_lease(session);
+    return true;
 }
 
 bool bind_session(struct request *request)
 {
     WITH_STATE_LOCK;
-    return keep_session(request, session_find(request->parameters[0], &request->error));
+    struct session *session = session_find(request->parameters[0], &request->error);
+    return keep_session(request, session && role_may_use(request, session) ? session : NULL);
 }
 
 bool start_session(struct request *request, struct session_spec *spec)
 {
     WITH_STATE_LOCK;
-    return keep_session(request, session_create(spec, &request->error));
+    struct session *session = NULL;
+    if (role_may_start(request, spec))
+        session = session_create(spec, &request->error);
+    else
+        session_spec_clear(spec);
+    if (session)
+        session->owner = role_owner(request);
+    return keep_session(request, session);
 }
 
 bool query_time(struct request *request, int64_t *time)
@@ -52,6 +66,16 @@ bool query_time(struct request *request, int64_t *time)
     const char *text = request_query(request, "at");
     *time = TIME_LATEST;
     bool valid = !text || parse_time("at", text, time, &request->error);
+    if (!valid)
+        reply_error(request);
+    return valid;
+}
+
+bool query_selection(struct request *request, struct selection *selection)
+{
+    struct selection_text text = {request_query(request, "from"), request_query(request, "to"),
+                                  request_query(request, "filter"), request_query(request, "after")};
+    bool valid = selection_parse(selection, &text, &request->error);
     if (!valid)
         reply_error(request);
     return valid;

@@ -32,6 +32,7 @@ static void write_process(struct buffer *json, struct process *process)
     json_time(json, "connected_at", process->connected_at);
     json_time(json, "exited_at", process->exited_at);
     json_unsigned(json, "buffer_bytes", process->buffer_bytes);
+    json_unsigned(json, "buffer_peak_bytes", process->buffer_peak_bytes);
     json_unsigned(json, "events", process->events);
     json_unsigned(json, "lost", process->lost);
     json_unsigned(json, "orphaned", process->orphaned);
@@ -103,6 +104,8 @@ static void write_event(struct buffer *json, const struct schema *schema)
     json_begin_object(json, NULL);
     json_string(json, "name", schema->name);
     json_unsigned(json, "id", schema->id);
+    json_string(json, "role", role_names[schema->role]);
+    json_string(json, "clock", clock_names[schema->clock]);
     json_string(json, "level", level_names[schema->level]);
     json_address(json, "keywords", schema->keywords);
     json_begin_array(json, "fields");
@@ -116,11 +119,52 @@ static void write_event(struct buffer *json, const struct schema *schema)
     json_end_object(json);
 }
 
+static int compare_traits(const struct schema *a, const struct schema *b)
+{
+    int order = (int)a->role - (int)b->role;
+    order = order ? order : (int)a->clock - (int)b->clock;
+    order = order ? order : (int)a->level - (int)b->level;
+    return order ? order : (a->keywords > b->keywords) - (a->keywords < b->keywords);
+}
+
 static int by_provider_and_id(const void *left, const void *right)
 {
     const struct schema *a = *(const struct schema *const *)left, *b = *(const struct schema *const *)right;
     int order = strcmp(a->provider, b->provider);
-    return order ? order : (a->id > b->id) - (a->id < b->id);
+    order = order ? order : (a->id > b->id) - (a->id < b->id);
+    /* Processes of one session may agree on an event, or may not. */
+    order = order ? order : strcmp(a->name, b->name);
+    order = order ? order : compare_traits(a, b);
+    order = order ? order : (int)a->field_count - (int)b->field_count;
+    for (size_t i = 0; i < a->field_count && !order; i++) {
+        order = strcmp(a->fields[i].name, b->fields[i].name);
+        order = order ? order : (int)a->fields[i].type - (int)b->fields[i].type;
+    }
+    return order;
+}
+
+void reply_providers(struct request *request, const struct schema **schemas, size_t count)
+{
+    if (count > 0)
+        qsort(schemas, count, sizeof(const struct schema *), by_provider_and_id);
+
+    struct buffer json = {0};
+    json_begin_object(&json, NULL);
+    json_begin_array(&json, "providers");
+    for (size_t i = 0; i < count;) {
+        const char *provider = schemas[i]->provider;
+        json_begin_object(&json, NULL);
+        json_string(&json, "name", provider);
+        json_begin_array(&json, "events");
+        for (; i < count && strcmp(schemas[i]->provider, provider) == 0; i++)
+            if (i == 0 || by_provider_and_id(&schemas[i - 1], &schemas[i]) != 0)
+                write_event(&json, schemas[i]);
+        json_end_array(&json);
+        json_end_object(&json);
+    }
+    json_end_array(&json);
+    json_end_object(&json);
+    reply_json(request, MHD_HTTP_OK, &json);
 }
 
 void handle_providers(struct request *request)
@@ -140,22 +184,5 @@ void handle_providers(struct request *request)
     for (size_t i = 0; i < process->outside_types.count; i++)
         schemas[count++] = &process->outside_types.items[i]->schema;
     state_unlock();
-    qsort(schemas, count, sizeof(const struct schema *), by_provider_and_id);
-
-    struct buffer json = {0};
-    json_begin_object(&json, NULL);
-    json_begin_array(&json, "providers");
-    for (size_t i = 0; i < count;) {
-        const char *provider = schemas[i]->provider;
-        json_begin_object(&json, NULL);
-        json_string(&json, "name", provider);
-        json_begin_array(&json, "events");
-        for (; i < count && strcmp(schemas[i]->provider, provider) == 0; i++)
-            write_event(&json, schemas[i]);
-        json_end_array(&json);
-        json_end_object(&json);
-    }
-    json_end_array(&json);
-    json_end_object(&json);
-    reply_json(request, MHD_HTTP_OK, &json);
+    reply_providers(request, schemas, count);
 }

@@ -4,13 +4,15 @@
 
 #include "server/base/limits.h"
 #include "server/base/parse.h"
+#include "server/http/admission.h"
 #include "server/http/handlers/common.h"
 #include "server/http/handlers/symbol_json.h"
 #include "server/native/job.h"
-#include "server/native/refresh.h"
+#include "server/processes/native_refresh.h"
 
 #define LOOKUPS_PER_TURN 4096
 #define WRITE_AHEAD 8
+#define ADMITTED_AT_ONCE (1 * MIB)
 
 struct lookup {
     uint64_t address;
@@ -197,12 +199,25 @@ static void reply_symbol(struct request *request)
     reply_json(request, MHD_HTTP_OK, &json);
 }
 
+/* One long name may be asked for a million times, so the budget is asked as the reply grows. False: it has replied. */
+static bool may_write_on(struct request *request, size_t bytes, size_t native_bytes, size_t *admitted_bytes)
+{
+    if (native_bytes > LIMIT_NATIVE_REPLY_BYTES) {
+        reply_too_large(request);
+        return false;
+    }
+    if (bytes - *admitted_bytes < ADMITTED_AT_ONCE)
+        return true;
+    *admitted_bytes = bytes;
+    return admission_check_reply(request, bytes);
+}
+
 static void reply_resolved(struct request *request)
 {
     const struct lookups *lookups = request->state;
-    struct buffer json = {0};
+    AUTO_BUFFER json = {0};
     bool uncertain = false, before_horizon = false;
-    size_t native_bytes = 0;
+    size_t native_bytes = 0, admitted_bytes = 0;
     json_begin_object(&json, NULL);
     json_begin_array(&json, "symbols");
     for (const struct lookup *lookup = lookups->items; lookup < lookups->items + lookups->count; lookup++) {
@@ -221,11 +236,8 @@ static void reply_resolved(struct request *request)
             symbol_write_doubts(&json, true, lookup->before_horizon);
         json_end_object(&json);
         native_bytes += lookup->is_native ? json.length - length_before : 0;
-        if (native_bytes > LIMIT_NATIVE_REPLY_BYTES) {
-            buffer_free(&json);
-            reply_too_large(request);
+        if (!may_write_on(request, json.length, native_bytes, &admitted_bytes))
             return;
-        }
     }
     json_end_array(&json);
     symbol_write_doubts(&json, uncertain, before_horizon);

@@ -1,18 +1,57 @@
 /* The routes that answer with a stream of records. */
+#include "server/base/limits.h"
 #include "server/base/parse.h"
+#include "server/exports/text.h"
 #include "server/http/handlers/common.h"
+
+static bool query_count(struct request *request, const char *name, uint64_t most, uint64_t *count)
+{
+    const char *text = request_query(request, name);
+    return !text || parse_count(name, text, 1, most, count, &request->error);
+}
+
+static bool read_extent(struct request *request, struct stream_options *options)
+{
+    const char *follow = request_query(request, "follow");
+    const char *end = request_query(request, "before") ? "before" : request_query(request, "to") ? "to" : NULL;
+    options->follow = !end;
+    return query_count(request, "before", INT64_MAX, &options->before) &&
+           query_count(request, "limit", INT64_MAX, &options->limit) &&
+           query_count(request, "last", LIMIT_LAST_EVENTS, &options->last) &&
+           (!follow || parse_boolean("follow", follow, &options->follow, &request->error)) &&
+           (!options->follow || !end ||
+            fail(&request->error, ERROR_INVALID, "follow: a stream with `%s` has an end, and cannot follow", end));
+}
+
+struct look {
+    int as_text;
+    bool color;
+};
+
+static bool read_look(struct request *request, struct look *look)
+{
+    static const char *const formats[] = {"ndjson", "text"};
+    const char *format = request_query(request, "format"), *color = request_query(request, "color");
+    *look = (struct look){0};
+    return (!format || parse_choice("format", format, formats, COUNT_OF(formats), &look->as_text, &request->error)) &&
+           (!color || parse_boolean("color", color, &look->color, &request->error));
+}
+
+static void open_stream(struct request *request, struct stream_options *options, struct look look)
+{
+    WITH_STATE_LOCK;
+    options->encoding = look.as_text ? text_encoding_create(look.color) : NULL;
+    request->stream = event_stream_open(request->session, options);
+}
 
 void handle_session_events(struct request *request)
 {
-    const char *after_text = request_query(request, "after"), *follow_text = request_query(request, "follow");
-    uint64_t after = 0;
-    bool follow = true;
-    if ((after_text && !parse_count("after", after_text, 0, INT64_MAX, &after, &request->error)) ||
-        (follow_text && !parse_boolean("follow", follow_text, &follow, &request->error))) {
+    struct stream_options options = {0};
+    struct look look;
+    if (!read_extent(request, &options) || !read_look(request, &look)) {
         reply_error(request);
-    } else if (bind_session(request)) {
-        WITH_STATE_LOCK;
-        request->stream = event_stream_open(request->session, after, follow);
+    } else if (bind_session(request) && query_selection(request, &options.selection)) {
+        open_stream(request, &options, look);
         reply_stream(request);
     }
 }
@@ -36,15 +75,32 @@ static void add_provider(const struct request *request, cJSON *providers, const 
     cJSON *entry = cJSON_CreateObject();
     cJSON_AddItemToArray(providers, entry);
     cJSON_AddStringToObject(entry, "name", name);
-    copy_query(request, "level", entry);
-    copy_query(request, "keywords", entry);
+    static const char *const same_in_both[] = {"level", "keywords", "filter", "sample", "rate_limit"};
+    for (size_t i = 0; i < COUNT_OF(same_in_both); i++)
+        copy_query(request, same_in_both[i], entry);
+}
+
+/* The client wrote `level`, not `providers[0].level`. */
+static void name_error_as_parameter(struct error *error)
+{
+    struct error inner = *error;
+    if (strncmp(inner.detail, "providers[", strlen("providers[")) != 0)
+        return;
+    const char *key = strchr(inner.detail, '.') + 1;
+    bool of_name = strncmp(key, "name:", strlen("name:")) == 0;
+    error_set(error, inner.kind, "%s%s", of_name ? "provider" : "", key + (of_name ? strlen("name") : 0));
+    error->column = inner.column;
 }
 
 /* `body` is what POST /v1/sessions would have been given. */
 static void stream_new_session(struct request *request, const cJSON *body, bool ends_with_process)
 {
     struct session_spec spec;
-    if (!session_spec_parse(&spec, body, &request->error)) {
+    struct stream_options options = {.follow = true};
+    struct look look;
+    if (!query_count(request, "limit", INT64_MAX, &options.limit) || !read_look(request, &look) ||
+        !session_spec_parse(&spec, body, &request->error)) {
+        name_error_as_parameter(&request->error);
         reply_error(request);
         return;
     }
@@ -52,21 +108,12 @@ static void stream_new_session(struct request *request, const cJSON *body, bool 
     spec.ends_with_process = ends_with_process;
     if (!start_session(request, &spec))
         return;
-    state_lock();
-    request->stream = event_stream_open(request->session, 0, true);
-    state_unlock();
+    open_stream(request, &options, look);
     request_wait(request, reply_if_started);
 }
 
 void handle_events(struct request *request)
 {
-    /* Checked here too, so that an error names the parameter as the client wrote it. */
-    const char *level = request_query(request, "level"), *keywords = request_query(request, "keywords");
-    if ((level && !parse_level("level", level, &(unsigned){0}, &request->error)) ||
-        (keywords && !parse_keywords("keywords", keywords, &(uint64_t){0}, &request->error))) {
-        reply_error(request);
-        return;
-    }
     AUTO_JSON *body = cJSON_CreateObject();
     cJSON *providers = cJSON_AddArrayToObject(body, "providers");
     for (size_t i = 0; i < request->query.count; i++)
@@ -74,7 +121,7 @@ void handle_events(struct request *request)
             add_provider(request, providers, request->query.items[i].value);
     if (!request_query(request, "provider"))
         add_provider(request, providers, "*");
-    static const char *const same_in_both[] = {"process", "rundown", "stubs", "duration"};
+    static const char *const same_in_both[] = {"process", "rundown", "stubs", "duration", "stacks"};
     for (size_t i = 0; i < COUNT_OF(same_in_both); i++)
         copy_query(request, same_in_both[i], body);
     stream_new_session(request, body, false);

@@ -85,8 +85,11 @@ void plt_add_entries(struct functions *functions, Elf *elf)
     intervals_sort(&slots.ranges);
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
         const char *name = gelf_getshdr(section, &header) ? elf_strptr(elf, section_names, header.sh_name) : NULL;
-        if (name && strncmp(name, ".plt", strlen(".plt")) == 0)
-            read_entries(functions, &slots, file_header.e_machine, section, &header);
+        if (!name || strncmp(name, ".plt", strlen(".plt")) != 0)
+            continue;
+        read_entries(functions, &slots, file_header.e_machine, section, &header);
+        /* What lies between the entries calls the lazy binder. Added last, it yields to an entry at its start. */
+        functions_add(functions, header.sh_addr, header.sh_size, 0, (struct function_name){name, false});
     }
     functions_free(&slots);
 }

@@ -48,7 +48,7 @@ const commands = {
       }
     }
   },
-  collect: () => gc(),
+  collect: () => globalThis.gc(),
   async "start worker"() {
     worker = new Worker(__filename);
     await once(worker, "message");
