@@ -5,7 +5,7 @@ import { Actor, BLOCK, METHOD, STUB } from "../support/actor.js";
 import { button, goTo, openDashboard, pixelsOf, startSamples, waitForColour } from "../support/browser.js";
 import { waitFor } from "../support/children.js";
 import { launchBrowser } from "../support/chromium.js";
-import { sampling, setUp, startHost } from "../support/profiles.js";
+import { sampling, setUp, startHost, sum } from "../support/profiles.js";
 import { SampledHost } from "../support/sampling.js";
 import { Server } from "../support/server.js";
 
@@ -74,6 +74,22 @@ test("the slider shows what an address was, and pasted addresses resolve", async
   assert.deepEqual(await page.getByRole("form").getByRole("listitem").allTextContents(), []);
 });
 
+/** The functions with the most time of their own, and the share of each, from a format that the page does not read. */
+async function hottestOf(server, session) {
+  const { shared, profiles } = await server.get(`${session}/profile?format=speedscope`);
+  const self = new Map();
+  for (const { samples, weights } of profiles)
+    for (const [index, stack] of samples.entries()) {
+      const { name } = shared.frames[stack.at(-1)];
+      self.set(name, (self.get(name) ?? 0) + weights[index]);
+    }
+  const most = Math.max(...self.values());
+  return {
+    leaders: [...self.keys()].filter((name) => self.get(name) === most),
+    percent: (100 * most) / sum(profiles, "endValue"),
+  };
+}
+
 test("a profile leads to the hottest generated function; it is searched, inverted and compared", async (t) => {
   const server = await Server.start(t);
   const { jit } = await startSamples(server);
@@ -93,17 +109,13 @@ test("a profile leads to the hottest generated function; it is searched, inverte
   }
   const first = await take();
 
-  // The same sums, from another format.
-  const self = new Map();
-  for (const [, leaf, count] of (await server.get(`/v1/sessions/${first}/profile?format=folded`)).matchAll(
-    /([^;\n]+) (\d+)$/gm,
-  ))
-    self.set(leaf, (self.get(leaf) ?? 0) + Number(count));
-  const most = Math.max(...self.values());
-  const hottest = await waitFor("the table to begin with the hottest function", async () => {
-    const name = await firstRow.getByRole("button").textContent();
-    return self.get(name) >= 0.95 * most && name;
-  });
+  // The demo's two hottest functions are close, so the lead changes while it is sampled, and may end in a tie.
+  const { leaders, percent } = await hottestOf(server, `/v1/sessions/${first}`);
+  const hottest = `${leaders.join(" or ")}, at ${percent}%`;
+  const isHottest = (name, share) => leaders.includes(name) && Math.abs(Number.parseFloat(share) - percent) < 0.051;
+  await waitFor(`the table to begin with ${hottest}`, async () =>
+    isHottest(...(await firstRow.locator("button, td").allTextContents())),
+  );
 
   const canvas = page.getByRole("application", { name: "Flame graph" });
   const announced = (pattern) => page.locator("[aria-live]", { hasText: pattern }).waitFor({ state: "attached" });
@@ -111,10 +123,10 @@ test("a profile leads to the hottest generated function; it is searched, inverte
   await canvas.press("ArrowDown");
   await announced(/^_start, /);
   await page.getByRole("checkbox", { name: "Inverted" }).check();
-  await waitFor("the inverted graph to begin with the hottest function", async () => {
+  await waitFor(`the inverted graph to begin with ${hottest}`, async () => {
     await canvas.press("Escape");
     await canvas.press("ArrowDown");
-    return (await page.locator("[aria-live]").textContent()).startsWith(`${hottest}, `);
+    return isHottest(...(await page.locator("[aria-live]").textContent()).split(", "));
   });
   await page.getByRole("searchbox").fill("_start");
   await page.getByText(/functions?, in (100|9\d)\.\d% of the time/).waitFor();
