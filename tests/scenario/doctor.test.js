@@ -4,8 +4,8 @@ import { chmodSync, copyFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { Actor } from "../support/actor.js";
-import { BUILD, makeFolder, RINGSIDE, run } from "../support/children.js";
-import { childrenOf } from "../support/proc.js";
+import { BUILD, makeFolder, RINGSIDE, run, waitFor } from "../support/children.js";
+import { childrenOf, ofThreads } from "../support/proc.js";
 import { Server } from "../support/server.js";
 
 const HOST = join(BUILD, "tests/sampled-host");
@@ -23,9 +23,17 @@ async function doctor(server, host, { launcher = [], env, program = RINGSIDE } =
   return { ...Object.fromEntries(findings.map((finding) => [finding.check, finding])), problems };
 }
 
-async function startHost(server, [command, ...args], env) {
+async function startProgram(server, [command, ...args], env) {
   const host = server.spawn(command, args, { env: { RINGSIDE_CONNECT_TIMEOUT: "1s", ...env } });
   await host.readLine();
+  return host;
+}
+
+/** With no server to wait for, ringside_start may return before its thread has the name by which doctor knows it. */
+async function startHost(server, words, env) {
+  const host = await startProgram(server, words, env);
+  const hasAgentThread = (pid) => ofThreads(pid, "comm").includes("ringside\n");
+  await waitFor("the agent's thread", () => [host.pid, ...childrenOf(host.pid)].some(hasAgentThread));
   return host;
 }
 
@@ -65,13 +73,13 @@ test("no server, a refused token, and a server that is not ready", async (t) => 
 
 test("no agent, and an agent that was not started", async (t) => {
   const server = await Server.start(t);
-  const plain = await startHost(server, ["sh", "-c", "echo; read line"]);
+  const plain = await startProgram(server, ["sh", "-c", "echo; read line"]);
   assert.ok((await doctor(server, plain)).problems.includes("agent_linked"));
   await server.post("/v1/processes", { pid: plain.pid });
   assert.equal((await doctor(server, plain)).listed.status, "ok");
 
   // This one is linked statically, and its ringside_start fails for a path that is too long.
-  const failed = await startHost(server, [join(BUILD, "tests/privileged-host")], {
+  const failed = await startProgram(server, [join(BUILD, "tests/privileged-host")], {
     RINGSIDE_SOCKET: `${server.folder}/${"x".repeat(200)}`,
   });
   assert.ok((await doctor(server, failed)).problems.includes("agent_started"));
