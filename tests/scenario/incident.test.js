@@ -31,16 +31,15 @@ test("the manual's incident can be followed with curl alone", async (t) => {
   assert.deepEqual([snapshot.name, snapshot.store, snapshot.state], ["slow-1", "file", "stopped"]);
   const payments = durations.groups.find((group) => group.event === "charge_card");
   assert.ok(payments.max > 250e6 && payments.quantiles[0.5] <= payments.max);
-  const slow = eventsOf(suspects, "charge_card").find(({ span }) => span.duration_ns === payments.max);
-  assert.match(slow.activity, /^[0-9a-f]{32}$/);
   assert.equal(reconnection.fields.gateway, "cards-eu");
   assert.deepEqual(gateways.groups[0].top, [{ value: "cards-eu", count: gateways.events }]);
 
   const saved = parseLines(await output(t, RINGSIDE, ["print", "slow.ringside", "--format", "ndjson"], options));
-  assert.deepEqual(
-    saved.find(({ seq }) => seq === slow.seq),
-    slow,
-  );
+  const slow = eventsOf(saved, "charge_card").find(({ span }) => span.duration_ns === payments.max);
+  assert.match(slow.activity, /^[0-9a-f]{32}$/);
+  // If the machine holds the shop up, every open span is slow, and the slowest payment need not be among the last five.
+  const isSuspect = ({ span, level }) => span?.duration_ns > 250e6 || level === "error";
+  assert.deepEqual(eventsOf(suspects), eventsOf(saved).filter(isSuspect).slice(-5));
   assert.ok(statSync(join(server.folder, "slow.pftrace")).size > 0);
   assert.deepEqual((await server.get("/v1/triggers")).triggers, []);
   assert.deepEqual(
