@@ -218,14 +218,17 @@ test("a counter or a gauge fires when it crosses, in each process, and with no s
   assert.equal((await firing(server, high, 2)).process, (await server.get(second.path)).id);
   await first.do("backlog", 2);
   assert.equal((await firing(server, low, 1)).value, 2);
+  // Each trigger looks at its own moments. This firing shows that the other has seen the fall too.
+  await (await startService(server)).do("backlog", 13);
+  assert.equal((await firing(server, high, 3)).value, 13);
   await first.do("backlog", 12);
-  assert.equal((await firing(server, high, 3)).value, 12);
+  assert.equal((await firing(server, high, 4)).value, 12);
   assert.match((await server.get(typo)).warnings[0], /"backlogs" so far; the nearest is "backlog"/);
 
   await second.do("count", 2n ** 53n + 1n);
   second.kill("SIGKILL");
   assert.equal((await firing(server, total, 1)).value, "9007199254740993");
-  assert.deepEqual([(await server.get(high)).fires, (await server.get(low)).fires], [3, 1]);
+  assert.deepEqual([(await server.get(high)).fires, (await server.get(low)).fires], [4, 1]);
   assert.equal((await server.get(first.path)).events, 0);
 });
 
