@@ -9,18 +9,24 @@ import { timeText } from "../support/server.js";
 
 const profile = (server, ...args) => run(server.owner, RINGSIDE, ["profile", ...args], { env: server.env });
 
-/** Starts an hour's profile, and waits until it samples. */
+/**
+ * Starts an hour's profile, and waits until it samples. The host works only while the server answers, so a server that
+ * is held up finds no more than its rings can hold.
+ */
 async function begin(server, host, ...args) {
   const command = server.spawn(RINGSIDE, ["profile", "--duration=1h", "--frequency=1000", ...args, `${host.pid}`]);
-  await waitFor("sampling", async () => (await server.get("/v1/sessions")).sessions[0]?.events > 0);
+  await waitFor("sampling", async () => {
+    await host.ask("red", 5);
+    return (await server.get("/v1/sessions")).sessions[0]?.events > 0;
+  });
   return command;
 }
 
 test("Ctrl-C ends the sampling, and the table and the file have what was taken", async (t) => {
-  const { server, host } = await setUp(t, ["grinder"]);
+  const { server, host } = await setUp(t);
   const file = join(server.folder, "cpu.pb.gz");
   const command = await begin(server, host, "--output", file, "--top=3");
-  await host.ask("blue", 100);
+  await host.ask("blue", 200);
   command.kill("SIGINT");
   const { status, output } = await command.wait();
   assert.equal(status, 0);
@@ -35,7 +41,7 @@ test("Ctrl-C ends the sampling, and the table and the file have what was taken",
 });
 
 test("it ends when the process does, and says so", async (t) => {
-  const { server, host } = await setUp(t, ["grinder"]);
+  const { server, host } = await setUp(t);
   const command = await begin(server, host, "--json");
   await host.ask("blue", 50);
   host.kill("SIGKILL");

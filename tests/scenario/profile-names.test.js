@@ -72,7 +72,8 @@ test("a library that was swapped for another, and then deleted, is never taken f
   const [red, blue] = ["red.so", "blue.so"].map((name) => join(makeFolder(t), name));
   copyFileSync(await buildLibrary(t, red, { flags: ["-fno-omit-frame-pointer"] }), blue);
   const profile = await profileOf(server, async () => {
-    const places = [await host.ask("library", 600, red), await host.ask("library", 600, blue)];
+    // One that comes and goes between two checks is never seen, so each stays for longer than a server is held up.
+    const places = [await host.ask("library", 2600, red), await host.ask("library", 2600, blue)];
     assert.equal(places[0], places[1]);
     for (const path of [red, blue]) rmSync(path);
     host.process.stdin.end();

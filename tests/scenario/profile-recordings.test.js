@@ -44,8 +44,10 @@ test("a recording gives the profile that its session gave: after a restart, uplo
 });
 
 test("a snapshot of a flight recorder has the names of its very last samples", async (t) => {
-  const { server, host } = await setUp(t, ["grinder"]);
+  const { server, host } = await setUp(t);
   const session = await sampling(server);
+  // A snapshot does not wait for the samples that are still in the rings.
+  await waitFor("samples", async () => (await host.ask("red", 10)) && (await server.get(session)).events > 20);
   await host.ask("blue", 100);
   const { id } = await server.post(`${session}/snapshot`);
   const path = saveFile(t, await download(server, `/v1/sessions/${id}`));

@@ -23,8 +23,15 @@ test("a push sends each matching process's profiles, one after another with no g
   const { server } = await setUp(t);
   const name = "shop {a=b}, é";
   const push = await startPush(server, { url: store.url, process: name, labels: { zone: "eu west" } });
-  const host = await startHost(server, ["grinder"], { env: { RINGSIDE_NAME: name } });
-  await waitFor("three profiles", () => store.received.filter(hasGrind).length >= 3);
+  const host = await startHost(server, [], { env: { RINGSIDE_NAME: name } });
+  // The host works only while the server answers, so a server that is held up finds no more than its rings can hold.
+  const workUntil = (what, test) =>
+    waitFor(what, async () => {
+      await host.ask("red", 20);
+      await server.get(push.path);
+      return test();
+    });
+  await workUntil("three profiles", () => store.received.filter(hasGrind).length >= 3);
 
   const { id, runtime } = await server.process(host.pid);
   for (const { labels, profile } of store.received) {
@@ -39,13 +46,15 @@ test("a push sends each matching process's profiles, one after another with no g
     assert.deepEqual(profile.types, ["samples/count", "cpu/nanoseconds"]);
   }
   // A profile with no samples is not sent, so not every two are neighbours.
-  const ends = store.received.map(({ profile }) => BigInt(profile.timeNanos) + BigInt(profile.durationNanos));
-  await waitFor("neighbours", () => store.received.some(({ profile }) => ends.includes(BigInt(profile.timeNanos))));
+  await workUntil("neighbours", () => {
+    const ends = store.received.map(({ profile }) => BigInt(profile.timeNanos) + BigInt(profile.durationNanos));
+    return store.received.some(({ profile }) => ends.includes(BigInt(profile.timeNanos)));
+  });
 
   host.kill("SIGKILL");
-  const done = await push.until(
-    ({ processes, queued, profiles }) => processes.length + queued === 0 && profiles === store.received.length,
-  );
+  // A profile that is being encoded is not yet queued, so the queue tells only once the last one has arrived.
+  await push.until(({ processes, profiles }) => processes.length === 0 && profiles === store.received.length);
+  const done = await push.until(({ queued }) => queued === 0);
   const samples = store.received.reduce((sum, { profile }) => sum + Number.parseInt(profile.comments[0], 10), 0);
   assert.deepEqual([done.sent, done.dropped, done.lost, done.last_error], [samples, 0, 0, null]);
   await server.expect("DELETE", push.path);
