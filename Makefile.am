@@ -969,8 +969,9 @@ tests_span_actor_LDADD = $(LIBRINGSIDE)
 tests_span_actor_LDFLAGS = $(TEST_PROGRAM_RPATH)
 
 check_PROGRAMS += tests/fault-actor
-tests_fault_actor_SOURCES = $(tests_actor_SOURCES) tests/programs/fault_vandal.c tests/programs/fault_work.c
-tests_fault_actor_LDADD = $(LIBRINGSIDE) libproto.a
+tests_fault_actor_SOURCES = $(tests_actor_SOURCES) tests/programs/fault_vandal.c tests/programs/fault_work.c \
+	tests/programs/fault_start.c
+tests_fault_actor_LDADD = $(LIBRINGSIDE) libproto.a -ldl
 tests_fault_actor_LDFLAGS = $(TEST_PROGRAM_RPATH)
 
 check_PROGRAMS += tests/native-host

@@ -1,6 +1,7 @@
 #include "agent/control.h"
 
 #include <pthread.h>
+#include <signal.h>
 
 #include "agent/apart.h"
 #include "agent/code/copy.h"
@@ -36,6 +37,7 @@ enum {
  */
 struct control {
     pthread_t thread;
+    uint32_t may_run; /* a futex */
     uint32_t stopped; /* a futex */
     uint32_t owners;  /* the thread, and whoever stops it */
     int64_t backoff;
@@ -260,8 +262,10 @@ static void *run(void *argument)
 {
     struct control *control = argument;
     pthread_setname_np(pthread_self(), AGENT_THREAD_NAME);
+    while (!load_ordered(&control->may_run))
+        futex_wait(&control->may_run, false, SECOND);
     /* While ringside_start waits for rules its caller closes no file, so this is the time to copy the table. */
-    if (load_ordered(&waiting) & WAITING_FOR_RULES)
+    if (!load_ordered(&control->stopped) && (load_ordered(&waiting) & WAITING_FOR_RULES))
         apart_prepare(&control->errands);
     for (bool retry = false;;) {
         agent_lock();
@@ -284,37 +288,46 @@ static void *run(void *argument)
     return NULL;
 }
 
-static void disconnect(void)
-{
-    forget_server();
-    stop_waiting(WAITING_FOR_RESUME);
-    if (memory_current())
-        store_ordered(&memory_current()->header->stopped, 1);
-    connection_close();
-}
-
-static int launch(bool kept_rules)
+struct control *control_create(void)
 {
     struct control *control = malloc(sizeof *control);
-    if (!control) {
-        disconnect();
-        return -ENOMEM;
-    }
+    if (!control)
+        return fail_with(-ENOMEM);
     memset(control, 0, offsetof(struct control, received));
     control->owners = 2;
-    control->is_holding_back = load_ordered(&waiting) & WAITING_FOR_RULES;
     control->backoff = FIRST_BACKOFF;
+    /* The thread inherits this mask. */
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int error = pthread_create(&control->thread, NULL, run, control);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (!error)
+        return control;
+    free(control);
+    return fail_with(-error);
+}
+
+static void set_and_wake(uint32_t *flag)
+{
+    store_ordered(flag, true);
+    futex_wake(flag);
+}
+
+void control_discard(struct control *control)
+{
+    set_and_wake(&control->stopped);
+    set_and_wake(&control->may_run);
+    control_join(control);
+}
+
+static void launch(struct control *control, bool kept_rules)
+{
+    control->is_holding_back = load_ordered(&waiting) & WAITING_FOR_RULES;
     introduction_choose_instance();
     try_to_connect(control, kept_rules);
-    /* The agent's lock blocks every signal, and the thread inherits that. */
-    int error = pthread_create(&control->thread, NULL, run, control);
-    if (error) {
-        disconnect();
-        free(control);
-    } else {
-        running = control;
-    }
-    return -error;
+    running = control;
+    set_and_wake(&control->may_run);
 }
 
 bool control_is_running(void)
@@ -322,14 +335,14 @@ bool control_is_running(void)
     return running != NULL;
 }
 
-int control_start(const struct settings *given)
+void control_start(struct control *control, const struct settings *given)
 {
     settings = *given;
     int64_t now = time_now(CLOCK_MONOTONIC);
     store_relaxed(&rules_deadline, now + settings.connect_timeout);
     store_relaxed(&resume_deadline, now + settings.suspend);
     store_ordered(&waiting, WAITING_FOR_RULES | (settings.suspend > 0 ? WAITING_FOR_RESUME : 0));
-    return launch(false);
+    launch(control, false);
 }
 
 void control_restart_in_child(void)
@@ -339,8 +352,10 @@ void control_restart_in_child(void)
     free(running);
     running = NULL;
     waiting = 0;
-    if (was_running && settings.follow_forks)
-        launch(was_connected);
+    /* No other thread is here to hold the loader's lock. */
+    struct control *control = was_running && settings.follow_forks ? control_create() : NULL;
+    if (control)
+        launch(control, was_connected);
     else
         forget_server();
 }
@@ -352,9 +367,12 @@ struct control *control_stop(void)
         return NULL;
     running = NULL;
     modules_finish();
-    disconnect();
-    store_ordered(&control->stopped, 1);
-    futex_wake(&control->stopped);
+    forget_server();
+    stop_waiting(WAITING_FOR_RESUME);
+    if (memory_current())
+        store_ordered(&memory_current()->header->stopped, 1);
+    connection_close();
+    set_and_wake(&control->stopped);
     return control;
 }
 

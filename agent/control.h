@@ -4,16 +4,23 @@
 
 #include "agent/settings.h"
 
+struct control;
+
+/*
+ * With no lock: starting a thread waits for the loader, whose callbacks may call the agent. The thread does nothing
+ * until control_start or control_discard. NULL sets errno.
+ */
+struct control *control_create(void);
+void control_discard(struct control *control);
+
 /* These four need the agent's lock. */
 bool control_is_running(void);
 
-/* Tries to connect, and starts the thread. Returns 0 or a negative errno. */
-int control_start(const struct settings *given);
+/* Tries to connect, and lets the thread run. */
+void control_start(struct control *control, const struct settings *given);
 
 /* In a forked child, where the thread is gone: connects as a new process, if the parent was running. */
 void control_restart_in_child(void);
-
-struct control;
 
 /* Disconnects, and returns the thread, or NULL. */
 struct control *control_stop(void);

@@ -81,15 +81,32 @@ int lifecycle_prepare(void)
     return preparation_error ? preparation_error : writers_usable() ? 0 : -ECHILD;
 }
 
+static bool is_running(void)
+{
+    agent_lock();
+    bool result = control_is_running();
+    agent_unlock();
+    return result;
+}
+
 static int start(const struct ringside_options *options)
 {
+    struct control *control = control_create();
+    if (!control)
+        return -errno;
     struct settings settings;
-    int error = settings_read(&settings, options);
-    if (error)
-        return error;
-    code_heaps_prepare();
-    pgo_memory_size_setting();
-    return control_start(&settings);
+    agent_lock();
+    bool is_first = !control_is_running();
+    int error = is_first ? settings_read(&settings, options) : 0;
+    if (is_first && !error) {
+        code_heaps_prepare();
+        pgo_memory_size_setting();
+        control_start(control, &settings);
+    }
+    agent_unlock();
+    if (!is_first || error)
+        control_discard(control);
+    return error;
 }
 
 int ringside_start(const struct ringside_options *options)
@@ -99,9 +116,7 @@ int ringside_start(const struct ringside_options *options)
     if (error)
         return error;
     clock_choose();
-    agent_lock();
-    error = control_is_running() ? 0 : start(options);
-    agent_unlock();
+    error = is_running() ? 0 : start(options);
     if (!error)
         control_wait_until_ready();
     return error;

@@ -37,9 +37,9 @@ static long long run(char *line)
         char *word = strsep(&line, " \n");
         words[i] = word ? unescape(word) : "";
     }
-    const struct command *const tables[] = {event_commands,  code_commands, host_commands,
-                                            pgo_commands,    span_commands, listener_commands,
-                                            coarse_commands, work_commands, vandal_commands};
+    const struct command *const tables[] = {event_commands,  code_commands,     host_commands,   pgo_commands,
+                                            span_commands,   listener_commands, coarse_commands, work_commands,
+                                            vandal_commands, start_commands};
     for (size_t i = 0; i < sizeof tables / sizeof tables[0]; i++)
         for (const struct command *command = tables[i]; command && command->name; command++)
             if (strcmp(command->name, words[0]) == 0)

@@ -32,7 +32,7 @@ extern const struct command event_commands[], code_commands[], host_commands[], 
 extern __attribute__((weak)) const struct command span_commands[], listener_commands[], coarse_commands[];
 
 /* And only tests/fault-actor has these. */
-extern __attribute__((weak)) const struct command work_commands[], vandal_commands[];
+extern __attribute__((weak)) const struct command work_commands[], vandal_commands[], start_commands[];
 
 static inline uint64_t number(const char *word)
 {

@@ -5,7 +5,9 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { Actor, METHOD } from "../support/actor.js";
 import { BUILD, output, SANITIZER, SOURCE, waitFor } from "../support/children.js";
+import { ofThreads } from "../support/proc.js";
 import { parseLines } from "../support/recordings.js";
+import { buildLibrary } from "../support/sampling.js";
 import { Server } from "../support/server.js";
 import { eventsOf } from "../support/stream.js";
 
@@ -51,6 +53,27 @@ test("a callback may stop the agent, and start it again", async (t) => {
   assert.equal(await actor.ask("restart-in-callback"), 1);
   await actor.do("emit", 0, 3);
   assert.equal(eventsOf(await server.finish(session), "numbered").length, 3);
+});
+
+test("a start that waits for the loader holds up no call that is made under the loader's lock", async (t) => {
+  const server = await Server.start(t);
+  const actor = await Actor.start(server, { program: "fault-actor", first: [] });
+  assert.equal(await actor.ask("start-amid-loading", await buildLibrary(t)), 0);
+  await server.process(actor.pid);
+});
+
+test("threads that start the agent at once start one, and leave no thread behind", async (t) => {
+  const server = await Server.start(t);
+  const actor = await Actor.start(server, { program: "fault-actor", first: [] });
+  const ids = new Set();
+  for (let round = 0; round < 20; round++) {
+    assert.equal(await actor.ask("start-together", 8), 0);
+    const { id } = await server.process(actor.pid, ({ id, state }) => state === "running" && !ids.has(id));
+    ids.add(id);
+    await actor.do("stop");
+  }
+  assert.ok((await server.get("/v1/processes")).processes.every(({ id }) => ids.has(id)));
+  await waitFor("the main thread to be alone", () => ofThreads(actor.pid, "comm").length === 1);
 });
 
 test("sessions may be deleted under their writers and readers, and the one that stays is exact", async (t) => {
