@@ -109,6 +109,7 @@ libagent_a_SOURCES = \
 	agent/sampling/own_memory.c agent/sampling/own_memory.h \
 	agent/sampling/own_modules.c agent/sampling/own_modules.h \
 	agent/sampling/ring.c agent/sampling/ring.h \
+	agent/sampling/signal_chain.c agent/sampling/signal_chain.h \
 	agent/sampling/signals.c agent/sampling/signals.h \
 	agent/sampling/stacks.c agent/sampling/stacks.h \
 	agent/sampling/streams.c agent/sampling/streams.h \
@@ -946,7 +947,7 @@ tests_toy_plugin_so_CFLAGS = $(ADAPTER_COMPILE)
 tests_toy_plugin_so_LDFLAGS = -shared
 check_PROGRAMS += tests/sampled-host
 tests_sampled_host_SOURCES = tests/programs/sampled_host.c tests/programs/sampled_host.h \
-	tests/programs/sampled_shapes.c tests/programs/sampled_hazards.c
+	tests/programs/sampled_shapes.c tests/programs/sampled_hazards.c tests/programs/sampled_handlers.c
 tests_sampled_host_CFLAGS = $(AM_CFLAGS) -fomit-frame-pointer
 tests_sampled_host_LDADD = $(LIBRINGSIDE) -ldl
 tests_sampled_host_LDFLAGS = $(TEST_PROGRAM_RPATH)

@@ -1,16 +1,11 @@
 #include "agent/sampling/signals.h"
 
-#include <signal.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "agent/sampling/signal_chain.h"
 #include "agent/sampling/stacks.h"
 #include "agent/writers.h"
-
-#define SAMPLING_SIGNAL SIGURG
-
-/* In `si_errno`, on a signal that was passed on. A host's handler may pass it back to the one that it replaced. */
-#define PASSED_ON 0x52494E47
 
 /* A new thread has every signal blocked for a moment. One that stays so is looked at now and then. */
 #define EAGER_LISTINGS 8
@@ -30,33 +25,7 @@ struct ring signal_rings[SAMPLING_MAX_STREAMS];
 static unsigned users;
 static uint32_t installations;
 
-/* Several, so that a handler never reads one that is being written. */
-static struct sigaction hosts_actions[4];
-static uint32_t hosts_action;
-
 /* ---- The handler ---- */
-
-static bool is_function(const struct sigaction *action)
-{
-    return action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN;
-}
-
-static void pass_on(int number, siginfo_t *info, ucontext_t *context)
-{
-    const struct sigaction *action = &hosts_actions[load_acquire(&hosts_action)];
-    if (!is_function(action) || info->si_errno == PASSED_ON)
-        return;
-    info->si_errno = PASSED_ON;
-    sigset_t mask = action->sa_mask;
-    for (int other = 1; other < NSIG; other++)
-        if (sigismember(&context->uc_sigmask, other) == 1 || (other == number && !(action->sa_flags & SA_NODEFER)))
-            sigaddset(&mask, other);
-    pthread_sigmask(SIG_SETMASK, &mask, NULL);
-    if (action->sa_flags & SA_SIGINFO)
-        action->sa_sigaction(number, info, context);
-    else
-        action->sa_handler(number);
-}
 
 static void take_sample(struct ring *ring, const siginfo_t *info, const void *context)
 {
@@ -78,52 +47,26 @@ static void take_sample(struct ring *ring, const siginfo_t *info, const void *co
     stacks_return(stack);
 }
 
-static void handle(int number, siginfo_t *info, void *context)
+static bool take_signal(const siginfo_t *info, const void *context)
 {
     uintptr_t offset = (uintptr_t)info->si_value.sival_ptr - (uintptr_t)signal_rings;
-    if ((info->si_code != SI_TIMER && info->si_code != SI_QUEUE) || offset >= sizeof signal_rings) {
-        pass_on(number, info, context);
-        return;
-    }
+    if ((info->si_code != SI_TIMER && info->si_code != SI_QUEUE) || offset >= sizeof signal_rings)
+        return false;
     PRESERVE_ERRNO;
     struct ring *ring = &signal_rings[offset / sizeof *ring];
     if (writers_usable() && ring_enter(ring)) {
         take_sample(ring, info, context);
         ring_leave(ring);
     }
-}
-
-static bool is_installed(struct sigaction *current)
-{
-    return sigaction(SAMPLING_SIGNAL, NULL, current) == 0 && current->sa_sigaction == handle;
-}
-
-static void remember(const struct sigaction *action)
-{
-    uint32_t next = (hosts_action + 1) % COUNT_OF(hosts_actions);
-    hosts_actions[next] = *action;
-    store_release(&hosts_action, next);
+    return true;
 }
 
 static void install(void)
 {
-    struct sigaction theirs, ours = {.sa_sigaction = handle, .sa_flags = SA_SIGINFO | SA_ONSTACK};
-    if (is_installed(&theirs))
+    if (signal_chain_is_first())
         return;
-    remember(&theirs);
-    ours.sa_flags |= is_function(&theirs) ? theirs.sa_flags & SA_RESTART : SA_RESTART;
-    /* No other handler can then jump out of a walk. */
-    sigfillset(&ours.sa_mask);
-    if (sigaction(SAMPLING_SIGNAL, &ours, &theirs) == 0 && theirs.sa_sigaction != handle)
-        remember(&theirs);
+    signal_chain_enter(take_signal);
     fetch_add(&installations, 1);
-}
-
-static void uninstall(void)
-{
-    struct sigaction current;
-    if (is_installed(&current))
-        sigaction(SAMPLING_SIGNAL, &hosts_actions[hosts_action], NULL);
 }
 
 void signals_begin(void)
@@ -136,8 +79,7 @@ void signals_begin(void)
 
 uint32_t signals_keep_handler(void)
 {
-    struct sigaction current;
-    if (!is_installed(&current)) {
+    if (!signal_chain_is_first()) {
         agent_lock();
         install();
         agent_unlock();
@@ -149,23 +91,25 @@ void signals_end(void)
 {
     agent_lock();
     if (--users == 0)
-        uninstall();
+        signal_chain_leave();
     agent_unlock();
 }
 
 void signals_forget_in_child(void)
 {
     if (users > 0)
-        uninstall();
+        signal_chain_leave();
     users = 0;
     memset(signal_rings, 0, sizeof signal_rings);
 }
 
 /* ---- Timers ---- */
 
-/* One that waits for signals would take ours for its own, and its mask does not show that. */
-static bool takes_signal(const struct thread_watch *watch, uint32_t tid)
+/* A thread that waits for signals would take ours for its own, and its mask does not show that. */
+static bool reaches_handler(const struct thread_watch *watch, uint32_t tid)
 {
+    if (!signal_chain_is_first())
+        return false;
     char text[4096];
     thread_watch_read(watch, tid, "syscall", text, sizeof text);
     if (strtol(text, NULL, 10) == SYS_rt_sigtimedwait)
@@ -184,7 +128,7 @@ clockid_t signals_thread_clock(uint32_t tid)
 void signals_arm(struct ring *ring, const struct thread_watch *watch, struct watched_thread *thread)
 {
     if (thread->timer >= 0 || (thread->listings > EAGER_LISTINGS && thread->listings % LISTINGS_BETWEEN_LOOKS != 0) ||
-        !takes_signal(watch, thread->tid))
+        !reaches_handler(watch, thread->tid))
         return;
     struct timer_event event = {ring, SAMPLING_SIGNAL, NOTIFY_THREAD, (int)thread->tid, {0}};
     int timer;
@@ -209,6 +153,6 @@ bool signals_interrupt(struct ring *ring, const struct thread_watch *watch, cons
     siginfo_t info = {.si_signo = SAMPLING_SIGNAL, .si_code = SI_QUEUE};
     info.si_pid = (pid_t)watch->pid;
     info.si_value.sival_ptr = ring;
-    return takes_signal(watch, thread->tid) &&
+    return reaches_handler(watch, thread->tid) &&
            syscall(SYS_rt_tgsigqueueinfo, watch->pid, thread->tid, SAMPLING_SIGNAL, &info) == 0;
 }

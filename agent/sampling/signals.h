@@ -1,9 +1,6 @@
 /*
  * Sampling by signal: each thread has a timer on its own processor clock, and walks its own stack in the handler. For
  * a sampler's thread.
- *
- * The signal is SIGURG, because by default it is ignored. A host that puts its signals back to their defaults, as
- * daemons and runtimes do when they start, would die of the next SIGPROF.
  */
 #ifndef AGENT_SAMPLING_SIGNALS_H
 #define AGENT_SAMPLING_SIGNALS_H
@@ -20,7 +17,7 @@ void signals_end(void);
 
 /*
  * Installs it again if the host has replaced it. Whatever the host installs goes on getting its own signals. Returns
- * how often it has been installed.
+ * how often that was needed.
  */
 uint32_t signals_keep_handler(void);
 

@@ -9,6 +9,9 @@
  *   quit                   the workloads end
  *   private                no other process of its user may read its memory
  *   unwalk                 removes the walker of the workload `interpreted`
+ *   push=N | pop=N         installs handler 1 or 2 for SIGURG, or puts back what that replaced
+ *   variant=N              installs handler 3, with a mask that depends on N
+ *   await-agent | raise    waits until none of those is installed; raises SIGURG
  *   become PROGRAM…        only as an argument: runs the rest in its place
  *   exec=PROGRAM | report
  */
@@ -99,16 +102,17 @@ static bool obey(char *command)
     else if (strcmp(command, "quit") == 0)
         store_relaxed(&quit_at, 0);
     else if (strcmp(command, "report") != 0)
-        return start_workload(shapes, command, argument) || start_workload(hazards, command, argument);
+        return obey_for_handlers(command, argument) || start_workload(shapes, command, argument) ||
+               start_workload(hazards, command, argument);
     return true;
 }
 
 static void report(void)
 {
     printf("{\"turns\":%" PRIu64 ",\"interruptions\":%" PRIu64 ",\"ownSignals\":%" PRIu64 ",\"foreignSignals\":%" PRIu64
-           ",\"signalsSent\":%" PRIu64 "}\n",
+           ",\"signalsSent\":%" PRIu64 ",\"handlers\":%" PRIu64 "}\n",
            load_ordered(&counts.turns), load_ordered(&counts.interruptions), load_ordered(&counts.own_signals),
-           load_ordered(&counts.foreign_signals), load_ordered(&counts.signals_sent));
+           load_ordered(&counts.foreign_signals), load_ordered(&counts.signals_sent), load_ordered(&counts.handlers));
     fflush(stdout);
 }
 

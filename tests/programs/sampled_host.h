@@ -22,6 +22,7 @@ struct workload {
 extern const struct workload shapes[], hazards[];
 
 bool remove_script_walker(void);
+bool obey_for_handlers(const char *command, const char *argument);
 
 /* What the command `report` prints. */
 extern struct counts {
@@ -30,6 +31,7 @@ extern struct counts {
     uint64_t own_signals;   /* that its handlers were meant to get */
     uint64_t foreign_signals;
     uint64_t signals_sent;
+    uint64_t handlers; /* that the command `raise` reached, a digit each */
 } counts;
 
 static inline __attribute__((always_inline)) void burn(uint64_t steps)

@@ -144,6 +144,52 @@ test("the host's own SIGPROF timer and SIGURG handler get all of their signals, 
   }
 });
 
+/** Runs the commands, and returns the host's handlers that a SIGURG then reaches, in order, as digits. */
+async function handlersAfter(host, ...commands) {
+  for (const command of commands) await host.do(command);
+  return (await host.do("raise")).handlers;
+}
+
+test("SIGURG handlers that come and go during a profile are called just as they would be without it", async (t) => {
+  const server = await Server.start(t);
+  const host = await SampledHost.start(server, "signal", ["start", "push=1", "shares"]);
+  const session = await sampling(server);
+  assert.equal(await handlersAfter(host, "await-agent"), 1);
+  assert.equal(await handlersAfter(host, "push=2", "await-agent"), 21);
+  assert.equal(await handlersAfter(host, "pop=2"), 1);
+  await moreSamples(server, session, 10);
+  assert.equal(await handlersAfter(host, "push=2", "await-agent"), 21);
+  await finishProfile(server, session);
+  await waitFor("sampling to end", () => !isSampling(host));
+  assert.equal(await handlersAfter(host), 21);
+  assert.equal(await handlersAfter(host, "pop=2"), 1);
+  assert.equal(await handlersAfter(host, "pop=1"), 0);
+  await endsCleanly(host);
+});
+
+test("a SIGURG handler that installs itself again in front of the agent's is called once", async (t) => {
+  const server = await Server.start(t);
+  const host = await SampledHost.start(server, "signal", ["start", "push=1", "shares"]);
+  await sampling(server);
+  assert.equal(await handlersAfter(host, "await-agent", "push=1", "await-agent"), 1);
+  await endsCleanly(host);
+});
+
+test("a host with more SIGURG handlers than the agent can stand in for keeps the last, and gets no timers", async (t) => {
+  const server = await Server.start(t);
+  const host = await SampledHost.start(server, "signal", ["start", "variant=0", "shares"]);
+  const session = await sampling(server);
+  for (let variant = 1; variant <= 16; variant++) await handlersAfter(host, "await-agent", `variant=${variant}`);
+  const { turns } = await host.do("report");
+  await waitFor("the timers to stay away", async () => {
+    return (await host.do("report")).turns > turns + 100 && timerCount(host) === 0;
+  });
+  assert.equal(await handlersAfter(host), 3);
+  assert.equal(await handlersAfter(host, "variant=1", "await-agent"), 3);
+  await moreSamples(server, session, 10);
+  await endsCleanly(host);
+});
+
 test("a host that resets its signals while it is sampled lives, and is sampled on", async (t) => {
   const server = await Server.start(t);
   const host = await SampledHost.start(server, "signal", ["start", "shares"]);

@@ -50,7 +50,7 @@ export class SampledHost {
             ? join(path, entry.name)
             : [],
       );
-    const sources = ["host", "shapes", "hazards"].map((part) => `tests/programs/sampled_${part}.c`);
+    const sources = ["host", "shapes", "hazards", "handlers"].map((part) => `tests/programs/sampled_${part}.c`);
     writeFileSync(join(folder, "config.h"), '#define PACKAGE_VERSION "test"\n');
     const args = ["-O1", "-g", "-D_GNU_SOURCE", "-I.", "-Iinclude", `-I${folder}`, "-pthread", ...flags];
     args.push(...sources, ...inFolder("agent"), ...inFolder("proto"), "-o", join(folder, "sampled-host"));
