@@ -22,6 +22,7 @@ struct attributes {
 
 #define BIT(number) (UINT64_C(1) << (number))
 #define SAMPLE_TYPE (BIT(1) /* tid */ | BIT(2) /* time */ | BIT(6) /* id */ | BIT(12) /* registers */ | BIT(13))
+#define READ_LOST BIT(4)
 #define INHERIT BIT(1)
 #define EXCLUDE_KERNEL BIT(5)
 #define EXCLUDE_HYPERVISOR BIT(6)
@@ -37,7 +38,9 @@ static int open_event(struct attributes *attributes, uint32_t tid, uint32_t proc
         long fd = syscall(SYS_perf_event_open, attributes, tid, processor, -1, OPEN_CLOSE_ON_EXEC);
         if (fd >= 0)
             return (int)fd;
-        if (errno == EINVAL && (attributes->flags & INHERIT_ONLY_THREADS))
+        if (errno == EINVAL && attributes->read_format)
+            attributes->read_format = 0;
+        else if (errno == EINVAL && (attributes->flags & INHERIT_ONLY_THREADS))
             attributes->flags &= ~(INHERIT_ONLY_THREADS | REMOVE_ON_EXEC);
         else if ((errno == EACCES || errno == EPERM) && !(attributes->flags & EXCLUDE_KERNEL))
             attributes->flags |= EXCLUDE_KERNEL;
@@ -77,6 +80,7 @@ int perf_events_open(struct thread_watch *watch, struct perf_opening *opening)
         .config = CONFIG_CPU_CLOCK,
         .period = (uint64_t)SECOND / plan->frequency,
         .sample_type = SAMPLE_TYPE,
+        .read_format = READ_LOST,
         .flags = INHERIT | EXCLUDE_HYPERVISOR | WAKE_BY_BYTES | USE_CLOCK | INHERIT_ONLY_THREADS |
                  (opening->survives_exec ? 0 : REMOVE_ON_EXEC),
         .wakeup_bytes = INT32_MAX, /* the reader polls, which spares the host an interrupt */

@@ -16,6 +16,7 @@
 /* A record has at most 64 KiB, and takes its full size in the ring however little stack there is. */
 #define LARGE_COPY (63 * KIB)
 #define SMALL_COPY (31 * KIB)
+#define RECORD_BESIDE_COPY KIB
 
 /* How long a ring should last unread, and how long it must with the large copy. */
 #define RING_TIME (250 * MILLISECOND)
@@ -32,6 +33,7 @@ struct perf_ring {
     const uint8_t *bytes;
     size_t size;
     int fd;
+    uint64_t uncounted_at; /* its head when it was last full, if the events could not tell the losses */
     /* A thread that started while the events were being opened may have two, and is sampled by the first seen. */
     struct owner {
         uint32_t tid;
@@ -95,7 +97,8 @@ static int map_ring(struct perf_rings *rings, struct perf_ring *ring, int fd)
     for (;; rings->ring_bytes /= 2) {
         uint8_t *pages = mmap(NULL, page + rings->ring_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
         if (pages != MAP_FAILED) {
-            *ring = (struct perf_ring){(void *)pages, pages + page, rings->ring_bytes, fd, {{0}}};
+            *ring =
+                (struct perf_ring){.head = (void *)pages, .bytes = pages + page, .size = rings->ring_bytes, .fd = fd};
             memory_charge(ring->size);
             return 0;
         }
@@ -175,19 +178,57 @@ static void read_ring(struct perf_rings *rings, struct perf_ring *ring,
         if (header.type == PERF_RECORD_SAMPLE && parse_sample(ring, &reader, &sample))
             take(context, &sample);
         else if (header.type == PERF_RECORD_LOST && read_bytes(&reader, 8))
-            rings->lost += read_number(&reader, 8);
+            rings->lost_by_records += read_number(&reader, 8);
         tail += header.size;
         store_release(&ring->head->data_tail, tail);
     }
     store_release(&ring->head->data_tail, head);
 }
 
+/* Each read may interrupt the host, so this is for after an overflow. False before Linux 6.0. */
+static bool ask_events_for_losses(struct perf_rings *rings)
+{
+    uint64_t lost = 0;
+    for (size_t i = 0; i < rings->events.count; i++) {
+        struct {
+            uint64_t time, lost;
+        } counts;
+        if (read(rings->events.items[i], &counts, sizeof counts) != sizeof counts)
+            return false;
+        lost += counts.lost;
+    }
+    rings->lost_by_events = MAX(rings->lost_by_events, lost);
+    return true;
+}
+
+/* A ring tells of its losses only with the next sample on its processor, which may come late, or never. */
 void perf_rings_read(struct perf_rings *rings, void (*take)(void *context, const struct perf_sample *sample),
                      void *context)
 {
+    for (size_t i = 0; rings->rings && i < rings->plan.processors; i++) {
+        struct perf_ring *ring = &rings->rings[i];
+        if (!ring->head)
+            continue;
+        uint64_t old_tail = ring->head->data_tail;
+        read_ring(rings, ring, take, context);
+        uint64_t head = load_acquire(&ring->head->data_head);
+        bool was_full = head - old_tail + rings->plan.stack_bytes + RECORD_BESIDE_COPY > ring->size;
+        if (was_full && !ask_events_for_losses(rings))
+            ring->uncounted_at = head;
+    }
+}
+
+uint64_t perf_rings_lost(const struct perf_rings *rings)
+{
+    return MAX(rings->lost_by_records, rings->lost_by_events);
+}
+
+bool perf_rings_may_hide_losses(const struct perf_rings *rings)
+{
     for (size_t i = 0; rings->rings && i < rings->plan.processors; i++)
-        if (rings->rings[i].head)
-            read_ring(rings, &rings->rings[i], take, context);
+        if (rings->rings[i].uncounted_at && rings->rings[i].uncounted_at >= rings->rings[i].head->data_tail)
+            return true;
+    return false;
 }
 
 int64_t perf_rings_patience(const struct perf_rings *rings)

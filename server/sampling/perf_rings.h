@@ -12,7 +12,7 @@ struct perf_rings {
     struct perf_ring *rings;
     size_t ring_bytes; /* of the next to be mapped, and so of the smallest */
     ARRAY_OF(int) events;
-    uint64_t lost;
+    uint64_t lost_by_records, lost_by_events; /* two counts of the same losses, either of which may lag */
 };
 
 struct perf_sample {
@@ -33,6 +33,11 @@ int perf_rings_add(struct perf_rings *rings, int fd, uint32_t processor);
 /* The sample is lent. */
 void perf_rings_read(struct perf_rings *rings, void (*take)(void *context, const struct perf_sample *sample),
                      void *context);
+
+uint64_t perf_rings_lost(const struct perf_rings *rings);
+
+/* Whether a ring was full at its last sample, on a kernel that counts losses only with the next one. */
+bool perf_rings_may_hide_losses(const struct perf_rings *rings);
 
 /* How long the rings may go unread. */
 int64_t perf_rings_patience(const struct perf_rings *rings);

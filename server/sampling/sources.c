@@ -126,7 +126,7 @@ bool sources_are_done(const struct sources *sources)
 
 uint64_t sources_lost(const struct sources *sources)
 {
-    return sources->rings.lost + (sources->agent.memory ? load_relaxed(&sources->agent.memory->lost) : 0);
+    return perf_rings_lost(&sources->rings) + (sources->agent.memory ? load_relaxed(&sources->agent.memory->lost) : 0);
 }
 
 uint32_t sources_pauses(const struct sources *sources)
@@ -157,6 +157,9 @@ char *sources_last_warning(const struct sources *sources)
     int percent = unsampled_percent(sources);
     if (sources->missed_threads || (memory && load_relaxed(&memory->unwatched)))
         return copy_string("some threads could not be looked at, so the time that they were blocked has no stack");
+    if (perf_rings_may_hide_losses(&sources->rings))
+        return copy_string(
+            "the server fell behind, and samples may have been lost that only Linux 6.0 or later counts");
     if (percent && !sources->ledger.is_wall && !sources_pauses(sources))
         return format_string("%d%% of its processor time was not sampled: %s", percent,
                              strcmp(sources->mechanism, "signal") == 0

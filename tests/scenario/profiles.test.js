@@ -24,12 +24,12 @@ const HOT_LINE = readFileSync(join(SOURCE, "tests/programs/profiled_host.c"), "u
   .split("\n")
   .findIndex((line) => line.includes("the hot line"));
 
-/** Asks again until there are samples: on a busy machine a thread may not run for a while. */
+/** Asks again until there are samples, and no losses: on a busy machine host or server may not run for a while. */
 const sampled = (server, path, least = 20) =>
-  waitFor("samples", async () => {
+  waitFor("samples, with none lost", async () => {
     const reply = await server.request("GET", path);
     assert.equal(reply.status, 200, reply.text);
-    return reply.headers["ringside-samples"] >= least && reply;
+    return reply.headers["ringside-samples"] >= least && reply.headers["ringside-lost"] === "0" && reply;
   });
 
 const isSampling = (server) => ofThreads(server.child.pid, "comm").includes("sampler\n");
