@@ -6,6 +6,8 @@ import { button, goTo, openDashboard, parametersOf, startSamples, waitForColour 
 import { waitFor } from "../support/children.js";
 import { launchBrowser } from "../support/chromium.js";
 import { Server } from "../support/server.js";
+import { eventsOf } from "../support/stream.js";
+import { isolateSpike } from "../support/tour.js";
 
 const browser = await launchBrowser();
 after(() => browser.close());
@@ -33,7 +35,11 @@ test("a flood shows as a sample and is counted in full; paused, the table goes b
   await page.getByRole("row", { name: "numbered Test-Events 50K" }).waitFor();
   assert.ok((await page.getByRole("grid").getByRole("row").count()) < 60, "only the rows in view exist");
 
+  // Until the page has dropped its sample, a request from before the pause may still bring a new event.
+  const rowCount = async () => Number(await page.getByRole("grid").getAttribute("aria-rowcount"));
+  const withSample = await rowCount();
   await button(page, "Pause").click();
+  await waitFor("the sample to be dropped", async () => (await rowCount()) < withSample);
   await actor.do("emit", 0, 1, 777_777);
   const scroller = page.locator(".events");
   await waitFor("a thousand rows to have been scrolled past", async () => {
@@ -93,7 +99,9 @@ test("losses and gaps stand where they happened, and brushing the chart narrows 
   await actor.ask("write", "flat", 100_000);
   await server.get(session);
   await actor.do("emit", 0, 2, 2000);
-  await server.post(`${session}/stop`);
+  const times = eventsOf(await server.finish(session)).map(({ time }) => Date.parse(time));
+  // How far along the chart the middle of the pause is. A stall in the second burst moves it to the left.
+  const between = ((times.at(-5) + times.at(-4)) / 2 - times[0]) / (times.at(-1) - times[0]);
 
   const page = await openDashboard(server, browser, `events?session=${idOf(session)}`);
   await page.getByText("number=2001").waitFor();
@@ -107,7 +115,7 @@ test("losses and gaps stand where they happened, and brushing the chart narrows 
   await waitForColour(page.locator(".chart canvas"), "bad-ground");
 
   const { x, y, width } = await page.locator(".u-over").boundingBox();
-  await page.mouse.move(x + width / 2, y + 20);
+  await page.mouse.move(x + width * between, y + 20);
   await page.mouse.down();
   await page.mouse.move(x + width + 5, y + 20, { steps: 4 });
   await page.mouse.up();
@@ -170,14 +178,12 @@ test("a latency spike leads to the event behind it, and on to the timeline, whic
   const page = await openDashboard(server, browser, "events");
   await page.getByText("Waiting for events").waitFor();
   await startSamples(server);
-  // The shop's spikes last 250 ms or more. A shorter one is the machine's doing, and has no such event.
-  const spike = String.raw`\b(2[5-9]\d|[3-9]\d\d) ms`;
-  await button(page, new RegExp(`^Open the slowest fulfil_order: ${spike}`)).waitFor();
+  const spike = await (await isolateSpike(page)).textContent();
 
   const chart = page.getByRole("slider", { name: /^Slowest span/ });
   await waitFor("the chart's peak to be the spike", async () => {
     await chart.press("ArrowUp");
-    return new RegExp(`${spike}$`).test(await chart.getAttribute("aria-valuetext"));
+    return (await chart.getAttribute("aria-valuetext")).endsWith(` ${spike}`);
   });
   await chart.press("Enter");
   await button(detailOf(page), /gateway_reconnecting/).click();
@@ -186,6 +192,8 @@ test("a latency spike leads to the event behind it, and on to the timeline, whic
   await detailOf(page).getByRole("link", { name: "Show it on the timeline" }).click();
 
   const canvas = page.getByRole("application", { name: "Timeline" });
+  await canvas.waitFor();
+  await page.locator(".loading").first().waitFor({ state: "detached" });
   const windowOf = ({ from, to }) => ({ from: Date.parse(from), span: Date.parse(to) - Date.parse(from) });
   async function change(gesture) {
     const before = parametersOf(page);
@@ -208,10 +216,7 @@ test("a latency spike leads to the event behind it, and on to the timeline, whic
 
   await button(detailOf(page), "Close").click();
   await button(page, "Go to the slowest span").click();
-  await detailOf(page)
-    .getByText(/^\d{3} ms$/)
-    .first()
-    .waitFor();
+  await detailOf(page).getByText(spike, { exact: true }).first().waitFor();
   await canvas.press("n");
   await page.locator("[aria-live]", { hasText: /^till-\d: / }).waitFor({ state: "attached" });
 });

@@ -3,6 +3,23 @@ import { button, goTo, NARROW, WIDE } from "./browser.js";
 
 const tab = (page, name) => page.getByRole("navigation").getByRole("link", { name, exact: true }).click();
 
+/** The shop's spikes last 250 ms or more. */
+const slowOrder = (page) => button(page, /^Open the slowest fulfil_order: ((2[5-9]\d|[3-9]\d\d|1,000) ms|[\d.]+ s)$/);
+
+/**
+ * Filters the live events so that one of the shop's spikes is the slowest span. A stall of the machine can make a longer
+ * one, with no event to say why. Returns the button that opens the spike.
+ */
+export async function isolateSpike(page) {
+  await button(page, "gateway_reconnecting").click();
+  const fields = await page.getByRole("grid").getByText("backoff_ms=").first().textContent();
+  const filter = page.getByRole("combobox", { name: "Filter" });
+  await filter.fill(`!(duration > 200ms) || order == ${fields.match(/order=(\d+)/)[1]}`);
+  await filter.press("Enter");
+  await slowOrder(page).waitFor();
+  return slowOrder(page);
+}
+
 /** Calls `look` with the name of each stop, once that has something to show. */
 export async function tour(page, { shop, jit }, look) {
   await tab(page, "Processes");
@@ -10,14 +27,18 @@ export async function tour(page, { shop, jit }, look) {
   await look("processes");
 
   await page.getByRole("link", { name: "shop", exact: true }).click();
-  const slowest = button(page, /^Open the slowest fulfil_order: \d{3} ms/);
-  await slowest.waitFor();
+  await slowOrder(page).waitFor();
   await look("events");
-  await slowest.click();
+  await (await isolateSpike(page)).click();
   const detail = page.getByRole("complementary", { name: "Event", exact: true });
+  await detail.waitFor();
+  const filter = page.getByRole("combobox", { name: "Filter" });
+  await filter.clear();
+  await filter.blur();
   await button(detail, /gateway_reconnecting/).waitFor();
   await look("event");
   await detail.getByRole("link", { name: "Show it on the timeline" }).click();
+  await page.getByRole("application", { name: "Timeline" }).waitFor();
   await button(detail, /gateway_reconnecting/).waitFor();
   await page.locator(".loading").waitFor({ state: "detached" });
   await look("timeline");
@@ -30,7 +51,7 @@ export async function tour(page, { shop, jit }, look) {
   await page.getByRole("combobox", { name: "For", exact: true }).selectOption("1s");
   await button(page, "Take a profile").click();
   await page.getByRole("application", { name: "Flame graph" }).waitFor();
-  await page.getByText("Sampling").waitFor({ state: "detached" });
+  await page.getByText("Sampling for 1s").waitFor({ state: "detached" });
   await look("profile");
 
   await tab(page, "PGO");
