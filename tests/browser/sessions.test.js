@@ -42,6 +42,8 @@ test("a session is built from the providers on offer, kept, downloaded, and drop
   await page.locator(".filter").getByRole("alert").waitFor();
   await filter.fill("number > 1");
   await button(page, "Start").click();
+  // The list may show a session before it is in force. The form goes once the server has replied.
+  await page.getByRole("form", { name: "New session" }).waitFor({ state: "detached" });
   const card = cardOf(page, "mine");
   await card.getByText("Test-Events at info if number > 1").waitFor();
   await actor.do("emit", 0, 4);
@@ -106,10 +108,13 @@ test("a trigger is made, fires, and links to what it saved", async (t) => {
   const actor = await Actor.start(server);
   await server.session({ name: "flight" });
   const page = await openDashboard(server, browser, "sessions?new=trigger");
+  // The form takes the session to snapshot from the list, which comes later.
+  await cardOf(page, "flight").waitFor();
   await page.getByLabel("Name").fill("alarms");
   await page.getByRole("combobox", { name: "Filter" }).fill('event == "alarm"');
   await page.getByRole("combobox", { name: "Then" }).selectOption("snapshot");
   await button(page, "Create").click();
+  await page.getByRole("form", { name: "New trigger" }).waitFor({ state: "detached" });
   const triggers = page.getByRole("list", { name: "Triggers" });
   await triggers.getByText("armed").waitFor();
   await actor.do("mixed", "fire");
