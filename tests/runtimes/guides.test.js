@@ -93,7 +93,8 @@ test("replaying: collecting from a command and from a process, and comparing", N
   assert.match(await pasteAdapted("--base-option", /\n$/g, " || test $? = 2\n"), /different/);
 
   await terminal.paste("example-jit --demo &");
-  await server.process("example-jit");
+  // The one that `collect` ran has the same name.
+  await server.process("example-jit", ({ state }) => state === "running");
   await paste("/collections");
   assert.match(await terminal.paste("ringside collection show live.rsc"), /context/);
 });
