@@ -44,7 +44,8 @@ test("a profile with more stacks than Pyroscope takes is sent in parts", async (
   const { server, host } = await setUp(t);
   const path = `/v1/pushes/${(await server.post("/v1/pushes", { url: store.url, frequency: 10000, interval: "10m" })).id}`;
   await waitFor("perf events", async () => (await server.get(path)).processes[0].sampler === "perf_event");
-  await host.ask("maze", 2500);
+  // Three times what is needed, since samples are lost while a busy machine holds the server up.
+  await host.ask("maze", 5000);
   host.process.stdin.end();
   const samples = Number.parseInt((await waitFor("a part", () => store.received[0])).profile.comments[0], 10);
   await waitFor("all to be sent", async () => (await server.get(path)).sent === samples);

@@ -17,6 +17,7 @@ const urlOf = (server, query, token = TOKEN) =>
   `${server.url.replace("//", `//:${token}@`)}/debug/pprof/profile?${query}`;
 
 const CPU_SECONDS = 6;
+const LEAST_GENERATED = 1000;
 
 const HOT = [
   { name: "C", hot: /^stir \(inline\)$/, command: () => [PROFILED_HOST, "start", "grinder"] },
@@ -69,6 +70,9 @@ async function sampledSeconds(server, session) {
   return (count * mean) / 1e9;
 }
 
+/** An address in no known code counts against it too. */
+const generatedIn = (profile) => stacksOf(profile).filter(({ frames }) => frames[0].kind !== "native");
+
 for (const runtime of RUNTIMES) {
   test(`${runtime.name}: 99.9% of a profile's leaf frames in generated code resolve`, async (t) => {
     const server = await Server.start(t);
@@ -79,17 +83,24 @@ for (const runtime of RUNTIMES) {
     // From its first instruction on, while code is made fastest. Each step has the test's whole patience.
     for (let least = 0.5; least <= CPU_SECONDS; least += 0.5)
       await waitFor(`${least} s of samples`, async () => (await sampledSeconds(server, session)) >= least);
+    // Java's compilers take most of those seconds, and how much depends on the machine's load.
+    const read = () => server.get(`${session}/profile?format=json&threads=false`);
+    for (let least = 0, count = 0; count < LEAST_GENERATED; least = count + 1)
+      await waitFor(`${least} samples in generated code`, async () => {
+        await sleep(500);
+        count = sum(generatedIn(await read()), "samples");
+        return count >= least;
+      });
     await server.post(`${session}/stop`);
-    const profile = await server.get(`${session}/profile?format=json&threads=false`);
+    const profile = await read();
 
-    // An address in no known code counts against it too.
-    const generated = stacksOf(profile).filter(({ frames }) => frames[0].kind !== "native");
+    const generated = generatedIn(profile);
     const named = generated.filter(({ names }) => names[0]);
     const [all, resolved] = [sum(generated, "samples"), sum(named, "samples")];
     const figures = `${resolved} of ${all} resolve, among ${profile.samples} samples; ${profile.lost} lost`;
     t.diagnostic(figures);
     assert.ok(
-      all >= 300 && resolved >= LEAST_SHARE * all,
+      all >= LEAST_GENERATED && resolved >= LEAST_SHARE * all,
       `${figures}: ${JSON.stringify(profile.unresolved.filter(({ module }) => !module))}`,
     );
   });
