@@ -221,6 +221,62 @@ test("a latency spike leads to the event behind it, and on to the timeline, whic
   await page.locator("[aria-live]", { hasText: /^till-\d: / }).waitFor({ state: "attached" });
 });
 
+test("a reply for the timeline's last window does not undo a zoom", async (t) => {
+  const server = await Server.start(t);
+  const actor = await Actor.start(server);
+  const session = await server.session();
+  await actor.do("emit", 0, 2);
+  const [{ time }] = eventsOf(await server.finish(session));
+  const to = new Date(Date.parse(time) + 8000).toISOString();
+  const page = await openDashboard(server, browser, `timeline?session=${idOf(session)}&from=${time}&to=${to}`);
+  const canvas = page.getByRole("application", { name: "Timeline" });
+  await canvas.waitFor();
+  // Each reply comes at the worst moment: just as the URL takes the next window.
+  await page.evaluate(() => {
+    const [{ fetch }, { replaceState }] = [window, history];
+    window.held = [];
+    window.fetch = async (url, options) => {
+      const reply = await fetch(url, options);
+      if (url.includes("/timeline")) await new Promise((release) => window.held.push(release));
+      return reply;
+    };
+    history.replaceState = (...args) => {
+      replaceState.apply(history, args);
+      for (const release of window.held.splice(0)) release();
+    };
+  });
+  const spans = [];
+  for (const key of ["s", "s", "s", "ArrowRight"]) {
+    const before = page.url();
+    await canvas.press(key);
+    await waitFor("the next request", async () => page.url() !== before && page.evaluate(() => window.held.length));
+    const { from, to } = parametersOf(page);
+    spans.push(Math.round((Date.parse(to) - Date.parse(from)) / 1000));
+  }
+  assert.deepEqual(spans, [12, 18, 27, 27]);
+});
+
+test("a change of view while the live session is being made does not make a second", async (t) => {
+  const server = await Server.start(t);
+  await Actor.start(server);
+  const page = await openDashboard(server, browser, "api");
+  let creation, list;
+  await page.route("**/v1/sessions", async (route) => {
+    if (route.request().method() === "POST" && !creation) creation = route;
+    else if (creation && !list) list = { route, response: await route.fetch() };
+    else await route.continue();
+  });
+  await goTo(page, "events");
+  await waitFor("the session to be asked for", () => creation);
+  await goTo(page, "timeline");
+  await waitFor("a list without it", () => list);
+  await creation.continue();
+  await waitFor("the page to have its id", () => page.evaluate(() => sessionStorage.length));
+  await list.route.fulfill({ response: list.response });
+  await page.getByRole("application", { name: "Timeline" }).waitFor();
+  assert.equal((await server.get("/v1/sessions")).sessions.length, 1);
+});
+
 test("a search looks at the whole of a value that the table shortens", async (t) => {
   const { actor, page } = await openLive(t);
   await actor.do("mixed", `${"x".repeat(300)}needle`);

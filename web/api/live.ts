@@ -42,8 +42,11 @@ export function useSource(id: string | undefined): Resource<Source> {
   const [reply, setReply] = useState<{ id?: string; data: Source }>();
   const error = useRepeated(
     async (signal) => {
+      const idBefore = liveId;
       const { sessions: all } = await request<{ sessions: Session[] }>({ path: "v1/sessions" }, signal);
-      const known = id ?? all.find((session) => isLive(session) && session.state === "running")?.id;
+      const isListed = all.some((session) => isLive(session) && session.state === "running");
+      // One that was made while the list was on its way need not be in it.
+      const known = id ?? (isListed || liveId !== idBefore ? liveId : null);
       if (!known) creation ??= create();
       // Asking for it by its id is what keeps it.
       const session = await (known ? request<Session>({ path: path`v1/sessions/${known}` }, signal) : creation);

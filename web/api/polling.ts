@@ -1,5 +1,5 @@
 // Keeping what a view shows up to date. One request is under way at a time, so a slow server is asked less often.
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { Store, useStore } from "../base/store";
 import { type ApiError, asApiError, type Call, request, urlOf } from "./client";
 
@@ -32,8 +32,10 @@ export function useRepeated(step: Step, keys: readonly unknown[]): ApiError | un
   const [failure, setFailure] = useState<{ error: ApiError; keys: readonly unknown[] }>();
   const latest = useRef(step);
   latest.current = step;
+  const controller = useMemo(() => new AbortController(), keys);
+  // At once, and not after the next frame, before which a reply for the old keys could still be taken.
+  useLayoutEffect(() => () => controller.abort(), [controller]);
   useEffect(() => {
-    const controller = new AbortController();
     const { signal } = controller;
     async function attempt(): Promise<number | undefined> {
       try {
@@ -52,8 +54,7 @@ export function useRepeated(step: Step, keys: readonly unknown[]): ApiError | un
         if (!signal.aborted) pause = document.hidden ? RETRY_MS : await attempt();
       }
     })();
-    return () => controller.abort();
-  }, keys);
+  }, [controller]);
   return failure?.keys.every((key, index) => key === keys[index]) ? failure.error : undefined;
 }
 
