@@ -19,8 +19,6 @@
 
 #define DEFAULT_BUFFER_BYTES (256 * MIB)
 #define PRINTED_FAILURES 20
-#define EXIT_CANNOT_RUN 126
-#define EXIT_NOT_FOUND 127
 #define EXIT_BY_SIGNAL 128
 
 static struct {
@@ -201,12 +199,6 @@ static void print_summary_as_json(const struct collection_summary *summary)
     print_json(&json);
 }
 
-static int cannot_run(const char *program, int cause)
-{
-    log_line("cannot run %s: %s", program, strerror(cause));
-    return cause == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
-}
-
 static int collect(struct collector *collector, int file, char **command)
 {
     struct command_run run = {0};
@@ -215,7 +207,7 @@ static int collect(struct collector *collector, int file, char **command)
     if (cause) {
         free(run.inherited.items);
         collector_finish(collector, &summary);
-        return cannot_run(command[0], cause);
+        return run_program_explain(command[0], cause);
     }
     while (!run.is_over && !collector_is_full(collector))
         sleep_for(&run, collector_pass(collector));
@@ -252,7 +244,7 @@ int command_collect(int argc, char **argv)
     /* First, so that a slip of the finger does not cost the last collection. */
     int found = run_program_find(&(struct run_program){0}, argv[first]);
     if (found < 0)
-        return cannot_run(argv[first], -found);
+        return run_program_explain(argv[first], -found);
 
     /* Under its own name from the start, so that what was written is found there if this process is killed. */
     int file = open(settings.output, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);

@@ -10,10 +10,6 @@
 #include "server/cli/run_runtimes.h"
 #include "server/json/writer.h"
 
-/* As a shell has them. */
-#define EXIT_CANNOT_RUN 126
-#define EXIT_NOT_FOUND 127
-
 static const char *runtime_name, *process_name, *socket_path;
 static bool as_json;
 
@@ -31,13 +27,6 @@ const struct command_line run_command_line = {
             {0},
         },
 };
-
-static int cannot_run(const char *command, int error)
-{
-    log_line("cannot run %s: %s", command,
-             error == ENOENT && !strchr(command, '/') ? "not found in PATH" : strerror(error));
-    return error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
-}
 
 /* Standard output is the program's. */
 static void announce(const struct run_launch *launch)
@@ -64,7 +53,7 @@ static int execute(const struct run_launch *launch, size_t count)
     /* The path has a slash, so this searches nothing. Unlike execv, it hands a script with no "#!" to the shell. */
     execvp(launch->program.path, arguments);
     if (errno != ENOENT)
-        return cannot_run(arguments[0], errno);
+        return run_program_explain(arguments[0], errno);
     log_line("cannot run %s: its interpreter is missing", arguments[0]);
     return EXIT_NOT_FOUND;
 }
@@ -81,7 +70,7 @@ int command_run(int argc, char **argv)
     struct run_launch launch = {.arguments = argv + first};
     int error = -run_program_find(&launch.program, argv[first]);
     if (error)
-        return cannot_run(argv[first], error);
+        return run_program_explain(argv[first], error);
     if (process_name)
         setenv("RINGSIDE_NAME", process_name, 1);
     if (socket_path)

@@ -10,6 +10,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "server/base/error.h"
+
 static int check_executable(const char *path)
 {
     struct stat status;
@@ -109,4 +111,11 @@ int run_program_find(struct run_program *program, const char *command)
         close(file);
     }
     return 0;
+}
+
+int run_program_explain(const char *command, int error)
+{
+    log_line("cannot run %s: %s", command,
+             error == ENOENT && !strchr(command, '/') ? "not found in PATH" : strerror(error));
+    return error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 }

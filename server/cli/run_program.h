@@ -1,8 +1,12 @@
-/* Finds out what `ringside run` is about to execute, without running it. */
+/* Finds out what `ringside run` or `collect` is about to execute, without running it. */
 #ifndef SERVER_CLI_RUN_PROGRAM_H
 #define SERVER_CLI_RUN_PROGRAM_H
 
 #include <limits.h>
+
+/* As a shell has them. */
+#define EXIT_CANNOT_RUN 126
+#define EXIT_NOT_FOUND 127
 
 struct run_program {
     char path[PATH_MAX];
@@ -15,5 +19,8 @@ struct run_program {
 
 /* Searches PATH as a shell does. Returns 0 or a negative errno. */
 int run_program_find(struct run_program *program, const char *command);
+
+/* Says why the command cannot run, given an errno, and returns the exit status for that. */
+int run_program_explain(const char *command, int error);
 
 #endif
