@@ -668,7 +668,7 @@ bin_ringside_SOURCES = \
 	server/cli/profile_table.c server/cli/profile_table.h \
 	server/cli/print.c \
 	server/cli/ps.c \
-	server/cli/record.c \
+	server/cli/event_choice.h server/cli/record.c \
 	server/cli/run.c \
 	server/cli/run_program.c server/cli/run_program.h \
 	server/cli/run_runtimes.c server/cli/run_runtimes.h \

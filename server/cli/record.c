@@ -7,6 +7,7 @@
 #include "server/base/limits.h"
 #include "server/cli/client.h"
 #include "server/cli/commands.h"
+#include "server/cli/event_choice.h"
 #include "server/cli/hangup.h"
 #include "server/cli/output.h"
 #include "server/cli/progress.h"
@@ -16,13 +17,9 @@
 #define POLL (100 * MILLISECOND)
 
 static struct client client = {.timeout = -1};
+static struct event_choice choice;
 
 static struct {
-    const char *process;
-    text_list providers;
-    const char *level;
-    const char *keywords;
-    const char *filter;
     const char *duration;
     const char *wait;
     const char *max_bytes;
@@ -42,12 +39,7 @@ const struct command_line record_command_line = {
     .options =
         (const struct option_spec[]){
             {"output", "FILE", "Default: the session's id, and .ringside", .text = &settings.output, .letter = 'o'},
-            {"process", "PROCESS", "The same as the operand", .text = &settings.process},
-            {"provider", "PATTERN", "Only this provider; * and ? are wildcards; may be repeated",
-             .list = &settings.providers},
-            {"level", "LEVEL", "The most detailed level", .text = &settings.level, .choices = LEVEL_CHOICES},
-            {"keywords", "MASK", "Only events that share one of these bits, or have none", .text = &settings.keywords},
-            {"filter", "FILTER", "Only events that pass, such as 'total > 100'", .text = &settings.filter},
+            EVENT_CHOICE_OPTIONS(choice),
             {"profile", NULL, "Also sample stacks, for `ringside profile --recording`", .flag = &settings.profile},
             {"duration", "DURATION", "Stop after this long, such as 30s", .text = &settings.duration},
             {"max-bytes", "SIZE", "Stop at this size, such as 100M", .text = &settings.max_bytes},
@@ -85,12 +77,12 @@ static void write_request(struct buffer *json, const char *process)
     json_string(json, "name", settings.name);
     json_string(json, "process", process);
     json_begin_array(json, "providers");
-    for (size_t i = 0; i < MAX(settings.providers.count, 1); i++) {
+    for (size_t i = 0; i < MAX(choice.providers.count, 1); i++) {
         json_begin_object(json, NULL);
-        json_string(json, "name", settings.providers.count ? settings.providers.items[i] : "*");
-        json_string(json, "level", settings.level);
-        json_string(json, "keywords", settings.keywords);
-        json_string(json, "filter", settings.filter);
+        json_string(json, "name", choice.providers.count ? choice.providers.items[i] : "*");
+        json_string(json, "level", choice.level);
+        json_string(json, "keywords", choice.keywords);
+        json_string(json, "filter", choice.filter);
         json_end_object(json);
     }
     json_end_array(json);
@@ -216,11 +208,11 @@ static int record(struct recorded *session)
 int command_record(int argc, char **argv)
 {
     int operand = options_parse(argc, argv, &record_command_line);
-    options_take_process(operand < argc ? argv[operand] : NULL, &settings.process);
+    options_take_process(operand < argc ? argv[operand] : NULL, &choice.process);
     if (settings.as_json && settings.output && strcmp(settings.output, "-") == 0)
         return usage_error("--json and the recording cannot both go to standard output");
     AUTO_BUFFER body = {0};
-    write_request(&body, settings.process);
+    write_request(&body, choice.process);
     stop_on_signals();
     struct error error;
     struct recorded session = {0};

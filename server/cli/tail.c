@@ -4,19 +4,16 @@
 #include "server/base/parse.h"
 #include "server/cli/client.h"
 #include "server/cli/commands.h"
+#include "server/cli/event_choice.h"
 #include "server/cli/output.h"
 #include "server/exports/text.h"
 
 #define DEFAULT_LAST "10"
 
 static struct client client;
+static struct event_choice choice;
 
 static struct {
-    const char *process;
-    text_list providers;
-    const char *level;
-    const char *keywords;
-    const char *filter;
     const char *sample;
     const char *rate_limit;
     const char *duration;
@@ -33,12 +30,7 @@ const struct command_line tail_command_line = {
     .description = "Prints events as they happen: of the process with that id, pid or name, or of all. Times are UTC.",
     .options =
         (const struct option_spec[]){
-            {"process", "PROCESS", "The same as the operand", .text = &settings.process},
-            {"provider", "PATTERN", "Only this provider; * and ? are wildcards; may be repeated",
-             .list = &settings.providers},
-            {"level", "LEVEL", "The most detailed level", .text = &settings.level, .choices = LEVEL_CHOICES},
-            {"keywords", "MASK", "Only events that share one of these bits, or have none", .text = &settings.keywords},
-            {"filter", "FILTER", "Only events that pass, such as 'total > 100'", .text = &settings.filter},
+            EVENT_CHOICE_OPTIONS(choice),
             {"sample", "FRACTION", "Only this share of the events, such as 0.01", .text = &settings.sample},
             {"rate-limit", "N", "At most this many events a second", .text = &settings.rate_limit},
             {"duration", "DURATION", "Stop after this long, such as 30s", .text = &settings.duration},
@@ -93,11 +85,11 @@ static bool flush(void *ended)
 static void add_new_session(struct buffer *path)
 {
     buffer_append_text(path, "/v1/events?rundown=none");
-    client_add_query(path, "process", settings.process);
-    for (size_t i = 0; i < settings.providers.count; i++)
-        client_add_query(path, "provider", settings.providers.items[i]);
-    client_add_query(path, "level", settings.level);
-    client_add_query(path, "keywords", settings.keywords);
+    client_add_query(path, "process", choice.process);
+    for (size_t i = 0; i < choice.providers.count; i++)
+        client_add_query(path, "provider", choice.providers.items[i]);
+    client_add_query(path, "level", choice.level);
+    client_add_query(path, "keywords", choice.keywords);
     client_add_query(path, "sample", settings.sample);
     client_add_query(path, "rate_limit", settings.rate_limit);
     client_add_query(path, "duration", settings.duration);
@@ -106,8 +98,8 @@ static void add_new_session(struct buffer *path)
 int command_tail(int argc, char **argv)
 {
     int operand = options_parse(argc, argv, &tail_command_line);
-    options_take_process(operand < argc ? argv[operand] : NULL, &settings.process);
-    if (settings.session && (settings.process || settings.providers.count || settings.level || settings.keywords ||
+    options_take_process(operand < argc ? argv[operand] : NULL, &choice.process);
+    if (settings.session && (choice.process || choice.providers.count || choice.level || choice.keywords ||
                              settings.sample || settings.rate_limit || settings.duration))
         return usage_error("a session has its own process, providers and duration; narrow it with --filter");
     if (settings.last && !settings.session)
@@ -125,7 +117,7 @@ int command_tail(int argc, char **argv)
     } else {
         add_new_session(&path);
     }
-    client_add_query(&path, "filter", settings.filter);
+    client_add_query(&path, "filter", choice.filter);
     client_add_query(&path, "limit", settings.count);
     client_add_query(&path, "format", settings.as_json ? NULL : "text");
     client_add_query(&path, "color", color && !settings.as_json ? "true" : NULL);
