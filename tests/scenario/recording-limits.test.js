@@ -4,7 +4,8 @@ import { copyFileSync, mkdirSync, rmSync, statSync, writeFileSync } from "node:f
 import { join } from "node:path";
 import { test } from "node:test";
 import { Actor, METHOD } from "../support/actor.js";
-import { makeFolder, output, run, SOURCE, waitFor } from "../support/children.js";
+import { makeFolder, run, SOURCE, waitFor } from "../support/children.js";
+import { preloading } from "../support/native.js";
 import { checkSeqs, download, filesOf, numbersOf, print, range, successorOf } from "../support/recordings.js";
 import { NEEDS_PLAIN_HOST } from "../support/sampling.js";
 import { Server } from "../support/server.js";
@@ -226,10 +227,8 @@ test("a write that fails halfway is taken back", async (t) => {
 });
 
 test("a disk that stalls holds up no request, and costs only what is counted", async (t) => {
-  const folder = makeFolder(t);
-  const [library, stall] = [join(folder, "slow_disk.so"), join(folder, "stall")];
-  await output(t, "cc", ["-shared", "-fPIC", join(SOURCE, "tests/programs/slow_disk.c"), "-o", library]);
-  const env = { LD_PRELOAD: library, SLOW_DISK: stall, ASAN_OPTIONS: "verify_asan_link_order=0" };
+  const stall = join(makeFolder(t), "stall");
+  const env = { ...(await preloading(t, "slow_disk.c")), SLOW_DISK: stall };
   const server = await Server.start(t, { env });
   const actor = await Actor.start(server, { env: { LD_PRELOAD: "" } });
   const countIn = async (session) => (await server.get(`${session}/summary`)).events;

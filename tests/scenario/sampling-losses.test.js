@@ -1,9 +1,9 @@
 // Samples for which the kernel's rings had no room.
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
-import { join } from "node:path";
 import { test } from "node:test";
-import { output, SOURCE, waitFor } from "../support/children.js";
+import { waitFor } from "../support/children.js";
+import { preloading } from "../support/native.js";
 import { hasPaused, sampling, startHost } from "../support/profiles.js";
 import { finishProfile } from "../support/sampling.js";
 import { Server } from "../support/server.js";
@@ -55,9 +55,7 @@ test("samples that are lost before others are counted once", async (t) => {
 
 test("where the kernel does not count the losses at a profile's end, the profile says so", async (t) => {
   const server = await Server.start(t);
-  const library = join(server.folder, "old_kernel.so");
-  await output(t, "cc", ["-shared", "-fPIC", join(SOURCE, "tests/programs/old_kernel.c"), "-ldl", "-o", library]);
-  const env = { LD_PRELOAD: library, ASAN_OPTIONS: "verify_asan_link_order=0" };
+  const env = await preloading(t, "old_kernel.c");
   const { warnings } = await overflow(server, await startHost(server, [], { env }));
   assert.match(warnings.join(), UNCOUNTED);
 });

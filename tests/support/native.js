@@ -51,6 +51,13 @@ export async function buildLibrary(t, path, { compiler = "cc", source = C_SOURCE
   return path;
 }
 
+/** Builds a file of tests/programs/ as a library, and returns the variables that preload it. */
+export async function preloading(t, name) {
+  const source = join(SOURCE, "tests/programs", name);
+  const library = await buildLibrary(t, join(makeFolder(t), "preloaded.so"), { source });
+  return { LD_PRELOAD: library, ASAN_OPTIONS: "verify_asan_link_order=0" };
+}
+
 const lines = (text) => text.split("\n").filter(Boolean);
 
 /** As nm has them: {start, size, name}. */
